@@ -1,0 +1,67 @@
+package bus
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/toolbus/toolbus/schemas"
+)
+
+type traceparentKey struct{}
+
+// WithTraceparent makes the requests sent under the context part of a W3C trace.
+func WithTraceparent(ctx context.Context, traceparent string) context.Context {
+	return context.WithValue(ctx, traceparentKey{}, traceparent)
+}
+
+// Call sends one request as the named identity, and does not retry. A refusal is a *schemas.Error.
+func (v Verb[Request, Reply]) Call(ctx context.Context, nc *nats.Conn, name string, request Request) (Reply, error) {
+	body, err := Marshal(request)
+	if err != nil {
+		var none Reply
+		return none, schemas.Errorf(schemas.CodeInvalidRequest, "cannot encode the request: %v", err)
+	}
+	return send[Reply](ctx, nc, v.Subject(name), body)
+}
+
+// CallRaw is Call for a request that is already encoded, and a reply that is to stay so.
+func (r Route) CallRaw(ctx context.Context, nc *nats.Conn, name string, request []byte) (json.RawMessage, error) {
+	return send[json.RawMessage](ctx, nc, r.Subject(name), request)
+}
+
+func send[Reply any](ctx context.Context, nc *nats.Conn, subject string, body []byte) (Reply, error) {
+	var reply struct {
+		Type schemas.EventType `json:"type"`
+		Data Reply             `json:"data"`
+	}
+	request := &nats.Msg{Subject: subject, Data: body}
+	if traceparent, _ := ctx.Value(traceparentKey{}).(string); traceparentForm.MatchString(traceparent) {
+		request.Header = nats.Header{"traceparent": {traceparent}}
+	}
+	msg, err := nc.RequestMsgWithContext(ctx, request)
+	if errors.Is(err, nats.ErrMaxPayload) {
+		return reply.Data, schemas.Errorf(schemas.CodeTooLarge,
+			"the request has %d bytes, and the server takes %d", len(body), nc.MaxPayload())
+	}
+	if err != nil {
+		return reply.Data, fmt.Errorf("%s: %w", subject, err)
+	}
+	err = Unmarshal(msg.Data, &reply)
+	if reply.Type == schemas.EventRequestRejected {
+		var rejected struct {
+			Data schemas.Rejection `json:"data"`
+		}
+		if err = Unmarshal(msg.Data, &rejected); err == nil {
+			var none Reply
+			return none, &rejected.Data.Error
+		}
+	}
+	if err != nil {
+		return reply.Data, fmt.Errorf("%s: unreadable reply: %w", subject, err)
+	}
+	return reply.Data, nil
+}

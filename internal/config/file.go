@@ -1,0 +1,32 @@
+// Package config reads the config file, which holds what is a list: policy, MCP servers, sources, search and webhooks.
+package config
+
+import (
+	"fmt"
+	"time"
+)
+
+// File is the config, merged from all the files given.
+type File struct {
+	Policy Policy
+	// MCPServers and Sources are in file order, which is their precedence.
+	MCPServers []MCPServer
+	Sources    []Source
+	Search     Search
+	Webhooks   []Webhook
+	Workspace  Workspace
+}
+
+// Position is where an entry stands, for messages about it.
+type Position struct {
+	Path string
+	Line int
+}
+
+// Errorf makes an error that names the position.
+func (p Position) Errorf(format string, args ...any) error {
+	return fmt.Errorf("%s:%d: %w", p.Path, p.Line, fmt.Errorf(format, args...))
+}
+
+// Duration is written as in Go, or in days: "90s", "48h", "7d".
+type Duration time.Duration

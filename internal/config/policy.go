@@ -1,0 +1,30 @@
+package config
+
+import "github.com/toolbus/toolbus/schemas"
+
+// Policy says what may run without asking, and what may never run.
+type Policy struct {
+	Rules []Rule `yaml:"rules"`
+	// Builtin, when false, drops the built-in rules about reading in the workspace.
+	Builtin *bool `yaml:"builtin"`
+	// Expires is how long a prompt waits, unless a rule says otherwise. Zero means 15 minutes.
+	Expires Duration `yaml:"expires"`
+}
+
+// Rule applies its effect when all of its fields match.
+type Rule struct {
+	At        Position       `yaml:"-"`
+	ID        string         `yaml:"id"`
+	Effect    schemas.Effect `yaml:"effect"`
+	Agent     string         `yaml:"agent"`
+	Source    string         `yaml:"source"`
+	Tool      string         `yaml:"tool"`
+	Path      string         `yaml:"path"`
+	Domain    string         `yaml:"domain"`
+	Command   string         `yaml:"command"`
+	Level     schemas.Level  `yaml:"level"`
+	When      string         `yaml:"when"`
+	Reason    string         `yaml:"reason"`
+	Approvers []string       `yaml:"approvers"`
+	Expires   Duration       `yaml:"expires"`
+}

@@ -1,0 +1,140 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+)
+
+// pollInterval bounds how late a mirror is when it has missed the news of a write.
+const pollInterval = time.Second
+
+// Change is a key's new value, or its removal.
+type Change[T any] struct {
+	Key      string
+	Value    T
+	Revision uint64
+	Deleted  bool
+}
+
+// Mirror feeds a bucket's contents and changes, in order, to a copy that its user keeps in memory.
+//
+// It reads the leader's log from where it left off, and hears of writes on the bucket's own subjects. Unlike a
+// watcher, it has no consumer to lose when a server goes, and can say when it has caught up.
+type Mirror[T any] struct {
+	bucket *Bucket[T]
+	apply  func(Change[T])
+	stop   context.CancelFunc
+	done   chan struct{}
+
+	mu       sync.Mutex
+	position uint64
+	caughtUp time.Time
+	keys     map[string]struct{}
+}
+
+// Mirror applies all that the bucket holds before it returns, and then each change until Close.
+// Calls of apply never overlap, and apply must not call Sync.
+func (b *Bucket[T]) Mirror(ctx context.Context, apply func(Change[T])) (*Mirror[T], error) {
+	m := &Mirror[T]{bucket: b, apply: apply, done: make(chan struct{}), keys: map[string]struct{}{}}
+	written := make(chan struct{}, 1)
+	sub, err := b.store.hear(b.subject(">"), written)
+	if err != nil {
+		return nil, err
+	}
+	if err := m.Sync(ctx); err != nil {
+		return nil, errors.Join(err, sub.Unsubscribe())
+	}
+	ctx, m.stop = context.WithCancel(context.WithoutCancel(ctx))
+	go func() {
+		defer close(m.done)
+		m.follow(ctx, written)
+		_ = sub.Unsubscribe() // fails only once the connection is closed
+	}()
+	return m, nil
+}
+
+// Close stops following the bucket.
+func (m *Mirror[T]) Close() {
+	m.stop()
+	<-m.done
+}
+
+// follow syncs soon after each write. News of a write comes before it is stored, so it looks again at growing intervals.
+func (m *Mirror[T]) follow(ctx context.Context, written <-chan struct{}) {
+	const soon = 2 * time.Millisecond
+	wait := pollInterval
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-written:
+			wait = soon
+		case <-time.After(wait):
+			wait = min(4*wait, pollInterval)
+		}
+		_ = m.Sync(ctx) // the next round tries again
+	}
+}
+
+// Sync returns once every write that was acknowledged before the call has been applied.
+func (m *Mirror[T]) Sync(ctx context.Context) error {
+	called := time.Now()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.caughtUp.After(called) {
+		return nil
+	}
+	if time.Since(m.caughtUp) > markerLife/2 {
+		return m.reload(ctx)
+	}
+	return m.readOn(ctx, nil)
+}
+
+// reload reads the bucket from its start, since markers of deletions may have expired unseen.
+func (m *Mirror[T]) reload(ctx context.Context) error {
+	seen := map[string]struct{}{}
+	m.position = 0
+	if err := m.readOn(ctx, seen); err != nil {
+		return err
+	}
+	for key := range m.keys {
+		if _, ok := seen[key]; !ok {
+			delete(m.keys, key)
+			m.apply(Change[T]{Key: key, Revision: m.position, Deleted: true})
+		}
+	}
+	return nil
+}
+
+func (m *Mirror[T]) readOn(ctx context.Context, seen map[string]struct{}) error {
+	prefix := m.bucket.subject("")
+	for {
+		asked := time.Now()
+		msg, err := m.bucket.store.Read(ctx, m.bucket.stream(), Query{Sequence: m.position + 1, NextOn: prefix + ">"})
+		if errors.Is(err, ErrNotFound) {
+			m.caughtUp = asked
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		change := Change[T]{Key: strings.TrimPrefix(msg.Subject, prefix), Revision: msg.Sequence, Deleted: len(msg.Data) == 0}
+		if change.Deleted {
+			delete(m.keys, change.Key)
+		} else {
+			if change.Value, err = decode[T](msg.Data); err != nil {
+				return fmt.Errorf("%s: %w", msg.Subject, err)
+			}
+			m.keys[change.Key] = struct{}{}
+		}
+		if seen != nil {
+			seen[change.Key] = struct{}{}
+		}
+		m.position = msg.Sequence
+		m.apply(change)
+	}
+}

@@ -1,0 +1,123 @@
+// Package store is the daemon's access to JetStream: reads from the leader, versioned values, and buckets that are
+// mirrored in memory.
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Format is the version of everything that this build stores.
+const Format = 1
+
+// Errors of a store.
+var (
+	ErrNotFound = errors.New("not found")
+	// ErrConflict says that someone else wrote first.
+	ErrConflict = errors.New("written by someone else")
+	// ErrNewerFormat says that a later release wrote the data.
+	ErrNewerFormat = errors.New("the data was written by a newer toolbus: upgrade this one")
+)
+
+// CheckFormat refuses data that this build might misread.
+func CheckFormat(version int) error {
+	if version > Format {
+		return fmt.Errorf("%w (format %d, and this build reads up to %d)", ErrNewerFormat, version, Format)
+	}
+	return nil
+}
+
+// Store is a JetStream account, as the daemon's parts share it.
+type Store struct {
+	Conn      *nats.Conn
+	JetStream jetstream.JetStream
+	// Replicas is what every stream is made with.
+	Replicas int
+}
+
+// New wraps a connection to the daemon's account.
+func New(nc *nats.Conn, replicas int) (*Store, error) {
+	js, err := jetstream.New(nc, jetstream.WithDefaultTimeout(requestTimeout))
+	if err != nil {
+		return nil, fmt.Errorf("open JetStream: %w", err)
+	}
+	return &Store{Conn: nc, JetStream: js, Replicas: replicas}, nil
+}
+
+const requestTimeout = 5 * time.Second
+
+// Query picks one message of a stream: at Sequence, the last on a subject, or the first on a subject from Sequence on.
+type Query struct {
+	Sequence uint64 `json:"seq,omitempty"`
+	LastOn   string `json:"last_by_subj,omitempty"`
+	NextOn   string `json:"next_by_subj,omitempty"`
+}
+
+// Message is a stored message.
+type Message struct {
+	Subject  string    `json:"subject"`
+	Sequence uint64    `json:"seq"`
+	Header   []byte    `json:"hdrs"`
+	Data     []byte    `json:"data"`
+	Time     time.Time `json:"time"`
+}
+
+// Read asks the stream's leader for a message. nats.go would ask any replica, which may be behind.
+func (s *Store) Read(ctx context.Context, stream string, query Query) (*Message, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	request, err := json.Marshal(query)
+	if err != nil {
+		return nil, err
+	}
+	msg, err := s.Conn.RequestWithContext(ctx, jetstream.DefaultAPIPrefix+"STREAM.MSG.GET."+stream, request)
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", stream, err)
+	}
+	var reply struct {
+		Message *Message            `json:"message"`
+		Error   *jetstream.APIError `json:"error"`
+	}
+	switch err := json.Unmarshal(msg.Data, &reply); {
+	case err != nil:
+		return nil, fmt.Errorf("read %s: %w", stream, err)
+	case reply.Error == nil:
+		return reply.Message, nil
+	case reply.Error.ErrorCode == jetstream.JSErrCodeMessageNotFound:
+		return nil, ErrNotFound
+	default:
+		return nil, fmt.Errorf("read %s: %w", stream, reply.Error)
+	}
+}
+
+// State asks the stream's leader for its size and its first and last sequences.
+func (s *Store) State(ctx context.Context, stream string) (jetstream.StreamState, error) {
+	handle, err := s.JetStream.Stream(ctx, stream)
+	if err != nil {
+		return jetstream.StreamState{}, fmt.Errorf("look at %s: %w", stream, err)
+	}
+	return handle.CachedInfo().State, nil
+}
+
+// IsConflict reports whether a write failed on its expected sequence.
+func IsConflict(err error) bool {
+	const wrongLastSequenceInCluster = 10164
+	api, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && (api.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence || api.ErrorCode == wrongLastSequenceInCluster)
+}
+
+// hear signals, without ever blocking, each time that something is published on the subject.
+func (s *Store) hear(subject string, signal chan<- struct{}) (*nats.Subscription, error) {
+	return s.Conn.Subscribe(subject, func(*nats.Msg) {
+		select {
+		case signal <- struct{}{}:
+		default:
+		}
+	})
+}

@@ -1,0 +1,87 @@
+package schemas
+
+import "time"
+
+// Role is what an identity may do.
+type Role string
+
+// The roles.
+const (
+	RoleAgent    Role = "agent"
+	RoleApprover Role = "approver"
+	RoleObserver Role = "observer"
+	RoleWorker   Role = "worker"
+	RoleAdmin    Role = "admin"
+)
+
+// Identity is a client of the daemon.
+type Identity struct {
+	// Name matches [a-z][a-z0-9_-]{0,31}.
+	Name string `json:"name"`
+	Role Role   `json:"role"`
+	// Scope lists the agents that an approver or observer sees, or the sources that an agent may use or a worker may
+	// announce. The entry "*" means all.
+	Scope []string `json:"scope"`
+}
+
+// IdentityAction is what to do to an identity.
+type IdentityAction string
+
+// The actions.
+const (
+	IdentityAdd    IdentityAction = "add"
+	IdentityList   IdentityAction = "list"
+	IdentityRotate IdentityAction = "rotate"
+	IdentityRemove IdentityAction = "remove"
+)
+
+// IdentityRequest manages identities. A change takes effect at once, and closes the connections that it outdates.
+type IdentityRequest struct {
+	Action IdentityAction `json:"action"`
+	Name   string         `json:"name,omitempty"`
+	Role   Role           `json:"role,omitempty"`
+	Scope  []string       `json:"scope,omitempty"`
+	Cursor string         `json:"cursor,omitempty"`
+}
+
+// Identities is a page of identities, or the one that was changed.
+type Identities struct {
+	Identities []Identity `json:"identities"`
+	// Token is the new one, after add or rotate. It cannot be had again.
+	Token      string `json:"token,omitempty"`
+	NextCursor string `json:"next_cursor,omitempty"`
+}
+
+// ForgetRequest removes a source that has no live instance, and frees its id.
+type ForgetRequest struct {
+	Source string `json:"source"`
+}
+
+// DaemonStatus is the health of the daemons and their store.
+type DaemonStatus struct {
+	Daemons []Daemon       `json:"daemons"`
+	Sources []SourceStatus `json:"sources"`
+	// WaitingPrompts counts those that the caller may see.
+	WaitingPrompts int     `json:"waiting_prompts"`
+	Storage        Storage `json:"storage"`
+}
+
+// Daemon is one live daemon and its load.
+type Daemon struct {
+	ID            string    `json:"id"`
+	Version       string    `json:"version"`
+	StartedAt     time.Time `json:"started_at"`
+	ActiveBatches int       `json:"active_batches"`
+	RunningCalls  int       `json:"running_calls"`
+	QueuedCalls   int       `json:"queued_calls"`
+}
+
+// Storage is how much JetStream holds.
+type Storage struct {
+	UsedBytes int64 `json:"used_bytes"`
+	// FreeBytes is absent when the room left is not known.
+	FreeBytes *int64 `json:"free_bytes,omitempty"`
+	// Full says that new batches are refused for want of room.
+	Full    bool   `json:"full"`
+	Records uint64 `json:"records"`
+}

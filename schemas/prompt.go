@@ -1,0 +1,133 @@
+package schemas
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Prompt asks a person about a batch's calls, or about one call's mid-call request.
+type Prompt struct {
+	PromptID string `json:"prompt_id"`
+	BatchRef
+	Origin
+	CreatedAt time.Time `json:"created_at"`
+	ExpiresAt time.Time `json:"expires_at"`
+	OnDenial  OnDenial  `json:"on_denial"`
+	// MidCall says that the call is already running, so its arguments cannot be edited.
+	MidCall bool `json:"mid_call,omitempty"`
+	// Approvers, if set, are the only identities that may answer.
+	Approvers []string     `json:"approvers,omitempty"`
+	Calls     []PromptCall `json:"calls"`
+	// SuggestedGrants are what "remember" would store.
+	SuggestedGrants []Grant `json:"suggested_grants"`
+}
+
+// PromptCall is a call that needs a person's answer.
+type PromptCall struct {
+	CallRef
+	DisplayName string          `json:"display_name,omitempty"`
+	Source      string          `json:"source"`
+	Arguments   json.RawMessage `json:"arguments"`
+	Hints       Hints           `json:"hints,omitzero"`
+	// Reason says why a person is asked.
+	Reason string `json:"reason"`
+	// Warning is something that the tool wants the person to know, such as that it has no sandbox.
+	Warning     string       `json:"warning,omitempty"`
+	Permissions []Permission `json:"permissions"`
+	// Preview is never in an event, since the agent reads those.
+	Preview *Preview `json:"preview,omitempty"`
+}
+
+// PreviewKind is how a preview reads.
+type PreviewKind string
+
+// The kinds of preview.
+const (
+	PreviewDiff PreviewKind = "diff" // unified
+	PreviewText PreviewKind = "text"
+)
+
+// Preview shows what a call would do.
+type Preview struct {
+	Kind      PreviewKind `json:"kind"`
+	Text      string      `json:"text"`
+	Truncated bool        `json:"truncated,omitempty"`
+}
+
+// PendingRequest lists the prompts that wait, oldest first.
+type PendingRequest struct {
+	Agent     string `json:"agent,omitempty"`
+	SessionID string `json:"session_id,omitempty"`
+	// PromptID keeps only the prompts whose id starts with it.
+	PromptID string `json:"prompt_id,omitempty"`
+	Cursor   string `json:"cursor,omitempty"`
+	Limit    int    `json:"limit,omitempty"`
+}
+
+// Pending is a page of waiting prompts.
+type Pending struct {
+	Prompts []Prompt `json:"prompts"`
+	// Total counts the matching prompts on all pages.
+	Total      int    `json:"total"`
+	NextCursor string `json:"next_cursor,omitempty"`
+}
+
+// Decision is a yes or a no.
+type Decision string
+
+// The decisions.
+const (
+	DecisionAllow Decision = "allow"
+	DecisionDeny  Decision = "deny"
+)
+
+// ReplyRequest answers a prompt. The first reply wins, and a different later one is a conflict.
+type ReplyRequest struct {
+	PromptID string   `json:"prompt_id"`
+	Decision Decision `json:"decision"`
+	// Reason reaches the model when a call is denied.
+	Reason string `json:"reason,omitempty"`
+	// Calls overrides Decision per call.
+	Calls []CallDecision `json:"calls,omitempty"`
+	// Remember stores Grants or, with none given, the grants suggested for the calls allowed.
+	Remember Remember `json:"remember,omitempty"`
+	Grants   []Grant  `json:"grants,omitempty"`
+	// OnBehalfOf names the person for whom a bot or web app answers.
+	OnBehalfOf string `json:"on_behalf_of,omitempty"`
+}
+
+// CallDecision is the answer for one call.
+type CallDecision struct {
+	Index int `json:"index"`
+	// Decision defaults to the reply's.
+	Decision Decision `json:"decision,omitempty"`
+	Reason   string   `json:"reason,omitempty"`
+	// Arguments replace the model's.
+	Arguments json.RawMessage `json:"arguments,omitempty"`
+}
+
+// DecidedBy is what ended a prompt.
+type DecidedBy string
+
+// What may end a prompt.
+const (
+	DecidedByPerson    DecidedBy = "person"
+	DecidedByGrant     DecidedBy = "grant"     // a new grant covers it
+	DecidedByExpiry    DecidedBy = "expiry"    // nobody answered in time
+	DecidedByWithdrawn DecidedBy = "withdrawn" // its calls were cancelled or ended
+)
+
+// PermissionDecided says how a prompt ended. It is also the answer to a reply.
+type PermissionDecided struct {
+	PromptID string `json:"prompt_id"`
+	BatchRef
+	Decision   Decision  `json:"decision"`
+	By         DecidedBy `json:"by"`
+	Approver   string    `json:"approver,omitempty"`
+	OnBehalfOf string    `json:"on_behalf_of,omitempty"`
+	Reason     string    `json:"reason,omitempty"`
+	// Calls has the answer for each call that the prompt still held.
+	Calls []CallDecision `json:"calls"`
+	// Grants are those that the reply stored.
+	Grants []Grant `json:"grants,omitempty"`
+}

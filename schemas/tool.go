@@ -1,0 +1,76 @@
+package schemas
+
+import "encoding/json"
+
+// Source is a named set of tools.
+type Source struct {
+	// ID matches [A-Za-z_][A-Za-z0-9_.:-]{0,127}, and belongs to the identity that first announced it.
+	ID          string `json:"id"`
+	Name        string `json:"name"`
+	Description string `json:"description"`
+	// Instructions are for the model's system prompt. If given, they are not blank.
+	Instructions *string         `json:"instructions,omitempty"`
+	Metadata     json.RawMessage `json:"metadata,omitempty"`
+	// Ordered runs a batch's calls to this source in request order, unless both are read-only.
+	Ordered bool `json:"ordered,omitempty"`
+	// Deferred lists the tools only when a search finds them.
+	Deferred bool `json:"deferred,omitempty"`
+	// Pending says that the source is still connecting, so that it may have no tools yet.
+	Pending bool `json:"pending,omitempty"`
+	// Incomplete says that there may be more tools than these.
+	Incomplete bool `json:"incomplete,omitempty"`
+	// Failure says why the source is down. While it is set, the source may have no tools.
+	Failure string `json:"failure,omitempty"`
+	// Notices are things that users should hear, such as why a tool was left out.
+	Notices []string `json:"notices,omitempty"`
+	Tools   []Tool   `json:"tools"`
+}
+
+// Tool is a tool's definition.
+type Tool struct {
+	// Name matches [A-Za-z_][A-Za-z0-9_-]{0,63}, which every provider takes.
+	Name         string          `json:"name"`
+	DisplayName  string          `json:"display_name,omitempty"`
+	Description  string          `json:"description"`
+	InputSchema  json.RawMessage `json:"input_schema,omitempty"`
+	OutputSchema json.RawMessage `json:"output_schema,omitempty"`
+	Hints        Hints           `json:"hints,omitzero"`
+	// TimeoutMS is 300,000 if absent; 0 means none.
+	TimeoutMS *int64 `json:"timeout_ms,omitempty"`
+	// Permissions are what a call needs. An empty list means none; if absent, a call needs execute on the tool.
+	Permissions []Permission `json:"permissions,omitzero"`
+	// Plans says that the worker is asked on plan for each call's permissions and preview.
+	Plans bool `json:"plans,omitempty"`
+	// Asks says that the tool asks for its permissions mid-call.
+	Asks bool `json:"asks,omitempty"`
+	// Deferred lists the tool only when a search finds it.
+	Deferred bool `json:"deferred,omitempty"`
+	// Examples are queries that should find the tool.
+	Examples []string `json:"examples,omitempty"`
+	// Unavailable, if set, is why the tool cannot be called now.
+	Unavailable Unavailable `json:"unavailable,omitempty"`
+}
+
+// Hints describe a tool. They never allow anything.
+type Hints struct {
+	// ReadOnly and Idempotent each make a call safe to repeat when its worker is lost.
+	ReadOnly    *bool `json:"readonly,omitempty"`
+	Idempotent  *bool `json:"idempotent,omitempty"`
+	Destructive *bool `json:"destructive,omitempty"`
+	OpenWorld   *bool `json:"open_world,omitempty"`
+	LongRunning *bool `json:"long_running,omitempty"`
+	// ConcurrencyClass runs a batch's calls of one class in request order.
+	ConcurrencyClass string          `json:"concurrency_class,omitempty"`
+	Metadata         json.RawMessage `json:"metadata,omitempty"`
+}
+
+// Unavailable is why a tool cannot be called.
+type Unavailable string
+
+// The reasons.
+const (
+	UnavailableNoWorkers            Unavailable = "no_workers"
+	UnavailableNotCurrentlyCallable Unavailable = "not_currently_callable"
+	UnavailableNoPeersConfigured    Unavailable = "no_peers_configured"
+	UnavailableTemporarily          Unavailable = "temporarily_unavailable"
+)
