@@ -1,0 +1,21 @@
+GO ?= go
+GOLANGCI_LINT ?= golangci-lint
+
+# The race detector needs a C compiler. Without one, the tests run all the same.
+RACE ?= $(shell [ "$$($(GO) env CGO_ENABLED)" = 1 ] && command -v $$($(GO) env CC) >/dev/null && echo -race)
+
+.PHONY: build
+build:
+	$(GO) build -o bin/toolbus ./cmd/toolbus
+
+.PHONY: run
+run: build
+	bin/toolbus serve --workspace .
+
+.PHONY: test
+test:
+	$(GO) test $(RACE) ./...
+
+.PHONY: lint
+lint:
+	$(GOLANGCI_LINT) run ./...
