@@ -1,0 +1,155 @@
+// Package format speaks the model providers' shapes: it reads tool calls out of a model's message, and writes tool
+// definitions and results the way that provider takes them. Every error is a *schemas.Error.
+package format
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"strings"
+
+	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// provider is one format. What it returns as any is ready to be encoded.
+type provider interface {
+	// recognises reports whether the message has a shape that only this provider uses.
+	recognises(shape outline) bool
+	calls(message json.RawMessage) ([]schemas.Call, error)
+	messages(results []schemas.Result) []any
+	tools(tools []declaration) []any
+	// maxTools is 0 where the provider sets no limit.
+	maxTools() int
+}
+
+// declaration is a tool as every provider needs it.
+type declaration struct {
+	name, description string
+	schema            object
+}
+
+var providers = []struct {
+	name schemas.Format
+	provider
+}{
+	{schemas.FormatOpenAI, openAI{}},
+	{schemas.FormatOpenAIResponses, responses{}},
+	{schemas.FormatAnthropic, anthropic{}},
+	{schemas.FormatGemini, gemini{}},
+}
+
+func lookup(f schemas.Format) (provider, error) {
+	var names []string
+	for _, p := range providers {
+		if p.name == f {
+			return p.provider, nil
+		}
+		names = append(names, string(p.name))
+	}
+	return nil, schemas.Errorf(schemas.CodeInvalidRequest, "format must be one of %s, got %.40q", strings.Join(names, ", "), f)
+}
+
+// Valid reports whether f is a known format.
+func Valid(f schemas.Format) bool {
+	_, err := lookup(f)
+	return err == nil
+}
+
+// Calls reads the tool calls out of a model's message, or its whole response. Arguments stay as the model wrote them.
+// A message that calls no tool gives an empty list.
+func Calls(f schemas.Format, message json.RawMessage) ([]schemas.Call, error) {
+	p, err := lookup(f)
+	if err != nil {
+		return nil, err
+	}
+	if !isObject(message) && !isList(message) {
+		return nil, schemas.Errorf(schemas.CodeInvalidRequest, "message must be the model's message or its whole response, as JSON and not in a string")
+	}
+	calls, err := p.calls(message)
+	if err == nil && len(calls) > 0 {
+		return calls, nil
+	}
+	// Under the wrong format a message seems to call nothing, which would silently lose its calls.
+	if other, ok := Detect(message); ok && other != f {
+		return nil, schemas.Errorf(schemas.CodeInvalidRequest, "format is %q, but the message has the shape of %q", f, other)
+	}
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		field := strings.TrimSuffix("message."+mismatch.Field, ".")
+		return nil, schemas.Errorf(schemas.CodeInvalidRequest, "in the format %q, %s cannot be a JSON %s", f, field, mismatch.Value)
+	}
+	if err != nil {
+		return nil, schemas.Errorf(schemas.CodeInvalidRequest, "not a message in the format %q: %v", f, err)
+	}
+	return []schemas.Call{}, nil
+}
+
+// Messages writes results as what to append to the conversation after the model's message. It gives nil for an unknown
+// format.
+func Messages(f schemas.Format, results []schemas.Result) []json.RawMessage {
+	p, err := lookup(f)
+	if err != nil {
+		return nil
+	}
+	if len(results) == 0 {
+		return []json.RawMessage{}
+	}
+	return encodeEach(p.messages(results))
+}
+
+// Size is the most bytes that a result adds to the messages of any format.
+func Size(result *schemas.Result) int {
+	largest := 0
+	for _, p := range providers {
+		largest = max(largest, len(encode(p.messages([]schemas.Result{*result}))))
+	}
+	return largest
+}
+
+// Tools writes the entries of the provider's "tools" list. A schema that the provider would refuse is loosened, which
+// is safe because calls are validated against the original.
+func Tools(f schemas.Format, tools []schemas.ListedTool) ([]json.RawMessage, error) {
+	p, err := lookup(f)
+	if err != nil {
+		return nil, err
+	}
+	if limit := p.maxTools(); limit > 0 && len(tools) > limit {
+		return nil, schemas.Errorf(schemas.CodeTooLarge,
+			"there are %d tools, and the format %q takes %d: mark some tools or sources as deferred, so that the model finds them with find_tools",
+			len(tools), f, limit)
+	}
+	if len(tools) == 0 {
+		return []json.RawMessage{}, nil
+	}
+	declarations := make([]declaration, len(tools))
+	for i, tool := range tools {
+		declarations[i] = declaration{tool.Name, tool.Description, exportSchema(tool.InputSchema)}
+	}
+	return encodeEach(p.tools(declarations)), nil
+}
+
+// encode is for values that cannot fail to encode: this package's own types, holding only JSON that it has parsed.
+func encode(value any) json.RawMessage {
+	raw, _ := bus.Marshal(value)
+	return raw
+}
+
+func encodeEach(values []any) []json.RawMessage {
+	raws := make([]json.RawMessage, len(values))
+	for i, value := range values {
+		raws[i] = encode(value)
+	}
+	return raws
+}
+
+func startsWith(raw json.RawMessage, c byte) bool {
+	raw = bytes.TrimSpace(raw)
+	return len(raw) > 0 && raw[0] == c
+}
+
+func isObject(raw json.RawMessage) bool { return startsWith(raw, '{') }
+func isList(raw json.RawMessage) bool   { return startsWith(raw, '[') }
+func isString(raw json.RawMessage) bool { return startsWith(raw, '"') }
+
+// given is false for null too, which Python's SDKs write for each field that is not set.
+func given(raw json.RawMessage) bool { return len(raw) > 0 && !startsWith(raw, 'n') }
