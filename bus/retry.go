@@ -1,0 +1,133 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// PollWait is how long clients ask the daemon to hold a request. A frozen daemon swallows the requests that reach it,
+// so a long wait is made of polls of this length.
+const PollWait = 10 * time.Second
+
+const (
+	firstGrace   = 5 * time.Second
+	longestGrace = 40 * time.Second
+	firstPause   = 20 * time.Millisecond
+	longestPause = time.Second
+	watchEvery   = 250 * time.Millisecond
+)
+
+var errUnanswered = errors.New("the request got no answer")
+
+// Link is a connection, and the identity that it acts as.
+type Link struct {
+	Conn *nats.Conn
+	Name string
+}
+
+// NewLink finds the identity that a connection acts as.
+func NewLink(nc *nats.Conn) (Link, error) {
+	name, err := Name(nc)
+	return Link{Conn: nc, Name: name}, err
+}
+
+// Retry sends a request that is safe to repeat until it is answered, or refused for good, or the context ends.
+// Hold is how long the request asks the daemon to wait before it answers.
+func (v Verb[Request, Reply]) Retry(ctx context.Context, link Link, request Request, hold time.Duration) (Reply, error) {
+	var none Reply
+	var setback error
+	grace, pause := firstGrace, firstPause
+	for ctx.Err() == nil {
+		reply, err := v.try(ctx, link, request, hold+grace)
+		if err == nil {
+			return reply, nil
+		}
+		if ctx.Err() != nil {
+			break
+		}
+		if !Transient(err) {
+			return none, err
+		}
+		if setback = err; errors.Is(err, errUnanswered) {
+			// The daemon may only be slow, and then the same time limit would fail for ever.
+			grace = min(2*grace, longestGrace)
+		}
+		Sleep(ctx, pause/2+rand.N(pause/2))
+		pause = min(2*pause, longestPause)
+	}
+	switch _, refused := errors.AsType[*schemas.Error](setback); {
+	case setback == nil:
+		return none, ctx.Err()
+	case refused:
+		return none, fmt.Errorf("%w: %w", ctx.Err(), setback)
+	default:
+		return none, fmt.Errorf("%w: %w, or %q may not use %q (%w)", ctx.Err(), ErrNoDaemon, link.Name, v.Name, setback)
+	}
+}
+
+// try gives up early if the connection is remade, since the answer was then lost with the old one.
+func (v Verb[Request, Reply]) try(ctx context.Context, link Link, request Request, limit time.Duration) (Reply, error) {
+	var none Reply
+	// A request that was buffered would be sent on reconnecting, perhaps long after its caller gave up.
+	if status := link.Conn.Status(); status == nats.RECONNECTING || status == nats.CONNECTING {
+		return none, nats.ErrConnectionReconnecting
+	}
+	ctx, abandon := context.WithCancelCause(ctx)
+	defer abandon(nil)
+	reconnects, giveUp := link.Conn.Stats().Reconnects, time.Now().Add(limit)
+	watch := time.AfterFunc(watchEvery, func() {
+		for ; ctx.Err() == nil; Sleep(ctx, watchEvery) {
+			if link.Conn.IsReconnecting() || link.Conn.Stats().Reconnects != reconnects {
+				abandon(nats.ErrConnectionReconnecting)
+			} else if time.Now().After(giveUp) {
+				abandon(errUnanswered)
+			}
+		}
+	})
+	defer watch.Stop()
+	reply, err := v.Call(ctx, link.Conn, link.Name, request)
+	if errors.Is(err, context.Canceled) {
+		return none, context.Cause(ctx)
+	}
+	return reply, err
+}
+
+// Transient reports whether a request that failed with err may succeed if it is sent again.
+func Transient(err error) bool {
+	if refusal, ok := errors.AsType[*schemas.Error](err); ok {
+		return refusal.Code == schemas.CodeOverloaded
+	}
+	return errors.Is(err, nats.ErrNoResponders) || errors.Is(err, errUnanswered) || errors.Is(err, nats.ErrTimeout) ||
+		errors.Is(err, nats.ErrConnectionReconnecting) || errors.Is(err, nats.ErrReconnectBufExceeded) || brokenSocket(err)
+}
+
+// brokenSocket recognises a write that failed before the client had noticed that its connection was gone.
+func brokenSocket(err error) bool {
+	_, ok := errors.AsType[*net.OpError](err)
+	return ok || errors.Is(err, io.ErrClosedPipe)
+}
+
+// Refused reports whether err is the daemon's refusal with that code.
+func Refused(err error, code schemas.Code) bool {
+	refusal, ok := errors.AsType[*schemas.Error](err)
+	return ok && refusal.Code == code
+}
+
+// Sleep waits for the time to pass or the context to end.
+func Sleep(ctx context.Context, duration time.Duration) {
+	timer := time.NewTimer(duration)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+	case <-ctx.Done():
+	}
+}

@@ -1,0 +1,179 @@
+package worker
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// The causes with which a call's context ends early.
+var (
+	ErrCancelled = errors.New("the call was cancelled")
+	ErrTimeout   = fmt.Errorf("the call's time is up: %w", context.DeadlineExceeded)
+	ErrShutdown  = errors.New("the worker is stopping")
+)
+
+// Call is one running call: who made it, with what, and what it was allowed. Its methods are safe for concurrent use.
+type Call struct {
+	schemas.Invocation
+	// Traceparent is the W3C trace context of the call, if the agent gave one.
+	Traceparent string
+
+	link bus.Link
+	ctx  context.Context
+	stop context.CancelCauseFunc
+
+	mu        sync.Mutex
+	summary   string
+	metadata  any
+	content   []schemas.Content
+	streams   map[string]*stream
+	timer     *time.Timer
+	deadline  time.Time
+	asked     int
+	asking    int
+	waitBegan time.Time
+}
+
+// SetSummary gives the result one line for people.
+func (c *Call) SetSummary(summary string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.summary = summary
+}
+
+// SetMetadata gives the result an object for programs, which the model never sees.
+func (c *Call) SetMetadata(metadata any) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.metadata = metadata
+}
+
+// AddContent adds blocks, such as images, to the result.
+func (c *Call) AddContent(blocks ...schemas.Content) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.content = append(c.content, blocks...)
+}
+
+// Extension decodes one of the secrets that the agent sent into value, and reports whether it was there and fitted.
+func (c *Call) Extension(name string, value any) bool {
+	raw, ok := c.Extensions[name]
+	return ok && json.Unmarshal(raw, value) == nil
+}
+
+// Question asks for more permissions in the middle of a call.
+type Question struct {
+	Permissions []schemas.Permission
+	// Reason and Preview are shown to the person, if policy and grants leave it to one.
+	Reason  string
+	Preview *schemas.Preview
+}
+
+// Ask waits until the permissions are allowed, and returns them as allowed. The wait does not count against the call's
+// timeout. If they are denied, the error is fit to be the call's own.
+func (c *Call) Ask(ctx context.Context, question Question) ([]schemas.Permission, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(c.ctx, func() { cancel(context.Cause(c.ctx)) })()
+
+	request := schemas.AskRequest{
+		CallKey: c.CallKey, Attempt: c.Attempt, AskID: strconv.Itoa(c.pauseClock()), Permissions: question.Permissions,
+		Reason: question.Reason, Preview: question.Preview, WaitMS: new(bus.PollWait.Milliseconds()),
+	}
+	var answer schemas.AskAnswer
+	var err error
+	for err == nil && answer.Decision == "" {
+		answer, err = bus.Ask.Retry(ctx, c.link, request, bus.PollWait)
+	}
+	c.resumeClock(answer)
+	switch {
+	case ctx.Err() != nil:
+		return nil, fmt.Errorf("%w: %w", ctx.Err(), context.Cause(ctx))
+	case err != nil:
+		return nil, schemas.Errorf(schemas.CodePermissionFailed, "could not ask for permission: %v", err)
+	case answer.Decision == schemas.DecisionAllow:
+		return answer.Permissions, nil
+	case answer.Error != nil:
+		return nil, answer.Error
+	default:
+		return nil, schemas.Errorf(schemas.CodePermissionDenied, "permission was denied")
+	}
+}
+
+// runClock ends the context at the deadline. That is a timer, and not the context's own deadline, because Ask moves it.
+// The caller holds the lock.
+func (c *Call) runClock() {
+	if c.deadline.IsZero() || c.ctx.Err() != nil {
+		return
+	}
+	if left := time.Until(c.deadline); left > 0 {
+		c.timer = time.AfterFunc(left, func() { c.stop(ErrTimeout) })
+	} else {
+		c.stop(ErrTimeout)
+	}
+}
+
+// pauseClock returns the number of the question for which it stops the clock.
+func (c *Call) pauseClock() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.asking++; c.asking == 1 {
+		c.waitBegan = time.Now()
+		if c.timer != nil {
+			c.timer.Stop()
+		}
+	}
+	c.asked++
+	return c.asked
+}
+
+func (c *Call) resumeClock(answer schemas.AskAnswer) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.asking--; c.asking > 0 {
+		return
+	}
+	if answer.Decision != "" {
+		c.deadline = answer.Deadline
+	} else if !c.deadline.IsZero() {
+		c.deadline = c.deadline.Add(time.Since(c.waitBegan))
+	}
+	c.runClock()
+}
+
+func (c *Call) begin() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.deadline = c.Deadline
+	c.runClock()
+}
+
+// end stops whatever the handler started, and adds to its answer what it set on the call.
+func (c *Call) end(answer *schemas.Answer) error {
+	c.stop(nil)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.timer != nil {
+		c.timer.Stop()
+	}
+	if c.summary != "" {
+		answer.Summary = c.summary
+	}
+	if len(c.content) > 0 {
+		answer.Content = slices.Concat(answer.Content, c.content)
+	}
+	var err error
+	if c.metadata != nil {
+		answer.Metadata, err = bus.Marshal(c.metadata)
+	}
+	return err
+}

@@ -1,0 +1,150 @@
+package worker
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+
+	exactjson "github.com/segmentio/encoding/json"
+
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// Tool is a tool's definition.
+type Tool = schemas.Tool
+
+// Handler runs a call. Its context ends on a cancel, at the call's deadline, when the worker stops, and when the
+// handler returns; [context.Cause] tells these apart. A handler that ends early should return the context's error.
+type Handler[In, Out any] func(ctx context.Context, call *Call, in In) (Out, error)
+
+// Planner says what a call would need and do, and changes nothing. In its plan, an empty list of permissions means
+// that the call needs none, and a nil one that it needs execute on the tool.
+type Planner[In any] func(ctx context.Context, request *schemas.PlanRequest, in In) (schemas.Plan, error)
+
+// RawHandler runs a call from call.Arguments, as the model wrote them.
+type RawHandler func(ctx context.Context, call *Call) (schemas.Answer, error)
+
+// binding is a tool with the functions behind it.
+type binding struct {
+	Tool
+	run  func(context.Context, *Call) (outcome, error)
+	plan func(context.Context, *schemas.PlanRequest) (schemas.Plan, error)
+}
+
+// outcome is an answer whose output has yet to be encoded, so that the whole is encoded in one pass.
+type outcome struct {
+	Output any `json:"output,omitempty"`
+	schemas.Answer
+}
+
+// Add adds a tool to a source, or replaces the one of the same name.
+//
+// Schemas that the tool leaves empty are made from In and Out: a field is required unless it is tagged omitempty or
+// omitzero, and its jsonschema tag describes it. Add panics if In is not an object that JSON Schema can describe.
+// Arguments are decoded as by [Decode].
+func Add[In, Out any](source *Source, tool Tool, handler Handler[In, Out]) {
+	AddPlanned(source, tool, nil, handler)
+}
+
+// AddPlanned is [Add] for a tool whose permissions and preview depend on the call.
+func AddPlanned[In, Out any](source *Source, tool Tool, planner Planner[In], handler Handler[In, Out]) {
+	flags := exactly
+	if len(tool.InputSchema) == 0 {
+		schema, err := inputSchema(reflect.TypeFor[In]())
+		if err != nil {
+			panic(fmt.Sprintf("worker: tool %q: %v: change the type, or set InputSchema", tool.Name, err))
+		}
+		tool.InputSchema = schema
+		flags |= exactjson.DisallowUnknownFields
+	}
+	if len(tool.OutputSchema) == 0 {
+		tool.OutputSchema = outputSchema(reflect.TypeFor[Out]())
+	}
+	tool.Plans = planner != nil
+	bound := &binding{Tool: tool}
+	neverNull := emptyForNil[Out]()
+	bound.run = func(ctx context.Context, call *Call) (outcome, error) {
+		in, err := decode[In](call.Arguments, flags)
+		if err != nil {
+			return outcome{}, err
+		}
+		out, err := handler(ctx, call, in)
+		if err != nil {
+			return outcome{}, err
+		}
+		return outcome{Output: neverNull(out)}, nil
+	}
+	if planner != nil {
+		bound.plan = func(ctx context.Context, request *schemas.PlanRequest) (schemas.Plan, error) {
+			in, err := decode[In](request.Arguments, flags)
+			if err != nil {
+				return schemas.Plan{}, err
+			}
+			return planner(ctx, request, in)
+		}
+	}
+	source.put(bound)
+}
+
+// AddRaw adds a tool whose schemas are given and whose arguments and answer stay JSON, or replaces the one of the same
+// name.
+func AddRaw(source *Source, tool Tool, handler RawHandler) {
+	tool.Plans = false
+	source.put(&binding{Tool: tool, run: func(ctx context.Context, call *Call) (outcome, error) {
+		answer, err := handler(ctx, call)
+		answer.Unseen, answer.Upload = false, ""
+		if len(answer.Output) == 0 {
+			return outcome{Answer: answer}, err
+		}
+		return outcome{Output: answer.Output, Answer: answer}, err
+	}})
+}
+
+// exactly is what encoding/json cannot do: it would fill the field "path" from the key "Path", which policy never saw.
+const exactly = exactjson.DontMatchCaseInsensitiveStructFields | exactjson.UseNumber
+
+// Decode reads arguments as policy read them: a key fills a field only if the case matches, and a number in an "any"
+// becomes a [json.Number], with all its digits. A planner uses it for the request's earlier calls. Its error is fit to
+// be the call's own.
+func Decode[In any](arguments json.RawMessage) (In, error) { return decode[In](arguments, exactly) }
+
+func decode[In any](arguments json.RawMessage, flags exactjson.ParseFlags) (In, error) {
+	var in In
+	if len(arguments) == 0 {
+		arguments = json.RawMessage("{}")
+	}
+	rest, err := exactjson.Parse(arguments, &in, flags)
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mismatch.Field != "" {
+		return in, schemas.Errorf(schemas.CodeInvalidArguments, "%s does not fit the tool's type %s", mismatch.Field, mismatch.Type)
+	}
+	if err != nil {
+		return in, schemas.Errorf(schemas.CodeInvalidArguments, "%s", strings.TrimPrefix(err.Error(), "json: "))
+	}
+	if len(rest) > 0 {
+		return in, schemas.Errorf(schemas.CodeInvalidArguments, "there is more after the arguments' JSON object")
+	}
+	return in, nil
+}
+
+// emptyForNil returns a function that replaces a nil slice, map or pointer by an empty one, as the schema promises.
+func emptyForNil[Out any]() func(Out) any {
+	var empty any
+	switch t := reflect.TypeFor[Out](); {
+	case encodesItself(t):
+	case t.Kind() == reflect.Slice:
+		empty = reflect.MakeSlice(t, 0, 0).Interface()
+	case t.Kind() == reflect.Map:
+		empty = reflect.MakeMap(t).Interface()
+	case t.Kind() == reflect.Pointer:
+		empty = reflect.New(t.Elem()).Interface()
+	}
+	return func(out Out) any {
+		if empty != nil && reflect.ValueOf(out).IsNil() {
+			return empty
+		}
+		return out
+	}
+}
