@@ -19,3 +19,7 @@ test:
 .PHONY: lint
 lint:
 	$(GOLANGCI_LINT) run ./...
+
+.PHONY: generate
+generate:
+	$(GO) run ./internal/schemagen

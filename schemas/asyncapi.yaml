@@ -1,0 +1,1363 @@
+# Generated from the Go types by "make generate". Do not edit.
+asyncapi: 3.1.0
+info:
+  description: |-
+    The subjects on which the toolbus daemon runs an agent's tool calls. Operations are the daemon's own.
+
+    Everything that the daemon sends is a CloudEvent 1.0 in structured JSON. What it receives is shown as bare data, and may
+    also be the data of a CloudEvent in structured or binary mode.
+  title: toolbus
+  version: "1"
+servers:
+  local:
+    host: 127.0.0.1:4222
+    protocol: nats
+    security:
+      - $ref: '#/components/securitySchemes/identity'
+channels:
+  admin.forget:
+    address: toolbus.admin.{name}.forget
+    messages:
+      ForgetRequest:
+        $ref: '#/components/messages/ForgetRequest'
+    parameters:
+      name:
+        $ref: '#/components/parameters/name'
+  admin.forget.replies:
+    address: null
+    messages:
+      toolbus.request.rejected.v1:
+        $ref: '#/components/messages/toolbus.request.rejected.v1'
+      toolbus.source.forgotten.v1:
+        $ref: '#/components/messages/toolbus.source.forgotten.v1'
+  admin.identity:
+    address: toolbus.admin.{name}.identity
+    messages:
+      IdentityRequest:
+        $ref: '#/components/messages/IdentityRequest'
+    parameters:
+      name:
+        $ref: '#/components/parameters/name'
+  admin.identity.replies:
+    address: null
+    messages:
+      toolbus.identities.listed.v1:
+        $ref: '#/components/messages/toolbus.identities.listed.v1'
+      toolbus.request.rejected.v1:
+        $ref: '#/components/messages/toolbus.request.rejected.v1'
+  call.ack:
+    address: toolbus.call.{name}.{instance}.ack
+    messages:
+      toolbus.call.ack.v1:
+        $ref: '#/components/messages/toolbus.call.ack.v1'
+    parameters:
+      instance:
+        $ref: '#/components/parameters/instance'
+      name:
+        $ref: '#/components/parameters/name'
+  call.cancel:
+    address: toolbus.call.{name}.{instance}.cancel
+    messages:
+      toolbus.call.cancel.v1:
+        $ref: '#/components/messages/toolbus.call.cancel.v1'
+    parameters:
+      instance:
+        $ref: '#/components/parameters/instance'
+      name:
+        $ref: '#/components/parameters/name'
+  call.invoke:
+    address: toolbus.call.{name}.{instance}.invoke
+    messages:
+      toolbus.call.invoke.v1:
+        $ref: '#/components/messages/toolbus.call.invoke.v1'
+    parameters:
+      instance:
+        $ref: '#/components/parameters/instance'
+      name:
+        $ref: '#/components/parameters/name'
+  call.invoke.replies:
+    address: null
+    messages:
+      Answer:
+        $ref: '#/components/messages/Answer'
+  call.plan:
+    address: toolbus.call.{name}.{instance}.plan
+    messages:
+      toolbus.call.plan.v1:
+        $ref: '#/components/messages/toolbus.call.plan.v1'
+    parameters:
+      instance:
+        $ref: '#/components/parameters/instance'
+      name:
+        $ref: '#/components/parameters/name'
+  call.plan.replies:
+    address: null
+    messages:
+      Plan:
+        $ref: '#/components/messages/Plan'
+  catalog.changed:
+    address: toolbus.catalog.changed
+    messages:
+      toolbus.catalog.changed.v1:
+        $ref: '#/components/messages/toolbus.catalog.changed.v1'
+  event.batch.accepted:
+    address: toolbus.event.{name}.{session}.{batch}.batch.accepted
+    messages:
+      toolbus.batch.accepted.v1:
+        $ref: '#/components/messages/toolbus.batch.accepted.v1'
+    parameters:
+      batch:
+        $ref: '#/components/parameters/batch'
+      name:
+        $ref: '#/components/parameters/name'
+      session:
+        $ref: '#/components/parameters/session'
+  event.batch.completed:
+    address: toolbus.event.{name}.{session}.{batch}.batch.completed
+    messages:
+      toolbus.batch.completed.v1:
+        $ref: '#/components/messages/toolbus.batch.completed.v1'
+    parameters:
+      batch:
+        $ref: '#/components/parameters/batch'
+      name:
+        $ref: '#/components/parameters/name'
+      session:
+        $ref: '#/components/parameters/session'
+  event.job.completed:
+    address: toolbus.event.{name}.{session}.{batch}.job.completed
+    messages:
+      toolbus.job.completed.v1:
+        $ref: '#/components/messages/toolbus.job.completed.v1'
+    parameters:
+      batch:
+        $ref: '#/components/parameters/batch'
+      name:
+        $ref: '#/components/parameters/name'
+      session:
+        $ref: '#/components/parameters/session'
+  event.permission.decided:
+    address: toolbus.event.{name}.{session}.{batch}.permission.decided
+    messages:
+      toolbus.permission.decided.v1:
+        $ref: '#/components/messages/toolbus.permission.decided.v1'
+    parameters:
+      batch:
+        $ref: '#/components/parameters/batch'
+      name:
+        $ref: '#/components/parameters/name'
+      session:
+        $ref: '#/components/parameters/session'
+  event.permission.requested:
+    address: toolbus.event.{name}.{session}.{batch}.permission.requested
+    messages:
+      toolbus.permission.requested.v1:
+        $ref: '#/components/messages/toolbus.permission.requested.v1'
+    parameters:
+      batch:
+        $ref: '#/components/parameters/batch'
+      name:
+        $ref: '#/components/parameters/name'
+      session:
+        $ref: '#/components/parameters/session'
+  event.tool.completed:
+    address: toolbus.event.{name}.{session}.{batch}.tool.completed
+    messages:
+      toolbus.tool.completed.v1:
+        $ref: '#/components/messages/toolbus.tool.completed.v1'
+    parameters:
+      batch:
+        $ref: '#/components/parameters/batch'
+      name:
+        $ref: '#/components/parameters/name'
+      session:
+        $ref: '#/components/parameters/session'
+  event.tool.progress:
+    address: toolbus.event.{name}.{session}.{batch}.tool.progress
+    messages:
+      toolbus.tool.progress.v1:
+        $ref: '#/components/messages/toolbus.tool.progress.v1'
+    parameters:
+      batch:
+        $ref: '#/components/parameters/batch'
+      name:
+        $ref: '#/components/parameters/name'
+      session:
+        $ref: '#/components/parameters/session'
+  event.tool.started:
+    address: toolbus.event.{name}.{session}.{batch}.tool.started
+    messages:
+      toolbus.tool.started.v1:
+        $ref: '#/components/messages/toolbus.tool.started.v1'
+    parameters:
+      batch:
+        $ref: '#/components/parameters/batch'
+      name:
+        $ref: '#/components/parameters/name'
+      session:
+        $ref: '#/components/parameters/session'
+  permission.grants:
+    address: toolbus.permission.{name}.grants
+    messages:
+      GrantsRequest:
+        $ref: '#/components/messages/GrantsRequest'
+    parameters:
+      name:
+        $ref: '#/components/parameters/name'
+  permission.grants.replies:
+    address: null
+    messages:
+      toolbus.grants.listed.v1:
+        $ref: '#/components/messages/toolbus.grants.listed.v1'
+      toolbus.request.rejected.v1:
+        $ref: '#/components/messages/toolbus.request.rejected.v1'
+  permission.pending:
+    address: toolbus.permission.{name}.pending
+    messages:
+      PendingRequest:
+        $ref: '#/components/messages/PendingRequest'
+    parameters:
+      name:
+        $ref: '#/components/parameters/name'
+  permission.pending.replies:
+    address: null
+    messages:
+      toolbus.prompts.listed.v1:
+        $ref: '#/components/messages/toolbus.prompts.listed.v1'
+      toolbus.request.rejected.v1:
+        $ref: '#/components/messages/toolbus.request.rejected.v1'
+  permission.reply:
+    address: toolbus.permission.{name}.reply
+    messages:
+      ReplyRequest:
+        $ref: '#/components/messages/ReplyRequest'
+    parameters:
+      name:
+        $ref: '#/components/parameters/name'
+  permission.reply.replies:
+    address: null
+    messages:
+      toolbus.reply.accepted.v1:
+        $ref: '#/components/messages/toolbus.reply.accepted.v1'
+      toolbus.request.rejected.v1:
+        $ref: '#/components/messages/toolbus.request.rejected.v1'
+  permission.revoke:
+    address: toolbus.permission.{name}.revoke
+    messages:
+      RevokeRequest:
+        $ref: '#/components/messages/RevokeRequest'
+    parameters:
+      name:
+        $ref: '#/components/parameters/name'
+  permission.revoke.replies:
+    address: null
+    messages:
+      toolbus.grant.revoked.v1:
+        $ref: '#/components/messages/toolbus.grant.revoked.v1'
+      toolbus.request.rejected.v1:
+        $ref: '#/components/messages/toolbus.request.rejected.v1'
+  query.batches:
+    address: toolbus.query.{name}.batches
+    messages:
+      BatchesRequest:
+        $ref: '#/components/messages/BatchesRequest'
+    parameters:
+      name:
+        $ref: '#/components/parameters/name'
+  query.batches.replies:
+    address: null
+    messages:
+      toolbus.batches.listed.v1:
+        $ref: '#/components/messages/toolbus.batches.listed.v1'
+      toolbus.request.rejected.v1:
+        $ref: '#/components/messages/toolbus.request.rejected.v1'
+  query.blob:
+    address: toolbus.query.{name}.blob
+    messages:
+      BlobRequest:
+        $ref: '#/components/messages/BlobRequest'
+    parameters:
+      name:
+        $ref: '#/components/parameters/name'
+  query.blob.replies:
+    address: null
+    messages:
+      toolbus.blob.read.v1:
+        $ref: '#/components/messages/toolbus.blob.read.v1'
+      toolbus.request.rejected.v1:
+        $ref: '#/components/messages/toolbus.request.rejected.v1'
+  query.catalog:
+    address: toolbus.query.{name}.catalog
+    messages:
+      CatalogRequest:
+        $ref: '#/components/messages/CatalogRequest'
+    parameters:
+      name:
+        $ref: '#/components/parameters/name'
+  query.catalog.replies:
+    address: null
+    messages:
+      toolbus.catalog.listed.v1:
+        $ref: '#/components/messages/toolbus.catalog.listed.v1'
+      toolbus.request.rejected.v1:
+        $ref: '#/components/messages/toolbus.request.rejected.v1'
+  query.events:
+    address: toolbus.query.{name}.events
+    messages:
+      EventsRequest:
+        $ref: '#/components/messages/EventsRequest'
+    parameters:
+      name:
+        $ref: '#/components/parameters/name'
+  query.events.replies:
+    address: null
+    messages:
+      toolbus.events.listed.v1:
+        $ref: '#/components/messages/toolbus.events.listed.v1'
+      toolbus.request.rejected.v1:
+        $ref: '#/components/messages/toolbus.request.rejected.v1'
+  query.explain:
+    address: toolbus.query.{name}.explain
+    messages:
+      ExplainRequest:
+        $ref: '#/components/messages/ExplainRequest'
+    parameters:
+      name:
+        $ref: '#/components/parameters/name'
+  query.explain.replies:
+    address: null
+    messages:
+      toolbus.policy.explained.v1:
+        $ref: '#/components/messages/toolbus.policy.explained.v1'
+      toolbus.request.rejected.v1:
+        $ref: '#/components/messages/toolbus.request.rejected.v1'
+  query.grants:
+    address: toolbus.query.{name}.grants
+    messages:
+      GrantsRequest:
+        $ref: '#/components/messages/GrantsRequest'
+    parameters:
+      name:
+        $ref: '#/components/parameters/name'
+  query.grants.replies:
+    address: null
+    messages:
+      toolbus.grants.listed.v1:
+        $ref: '#/components/messages/toolbus.grants.listed.v1'
+      toolbus.request.rejected.v1:
+        $ref: '#/components/messages/toolbus.request.rejected.v1'
+  query.prompts:
+    address: toolbus.query.{name}.prompts
+    messages:
+      PendingRequest:
+        $ref: '#/components/messages/PendingRequest'
+    parameters:
+      name:
+        $ref: '#/components/parameters/name'
+  query.prompts.replies:
+    address: null
+    messages:
+      toolbus.prompts.listed.v1:
+        $ref: '#/components/messages/toolbus.prompts.listed.v1'
+      toolbus.request.rejected.v1:
+        $ref: '#/components/messages/toolbus.request.rejected.v1'
+  query.status:
+    address: toolbus.query.{name}.status
+    messages:
+      Empty:
+        $ref: '#/components/messages/Empty'
+    parameters:
+      name:
+        $ref: '#/components/parameters/name'
+  query.status.replies:
+    address: null
+    messages:
+      toolbus.request.rejected.v1:
+        $ref: '#/components/messages/toolbus.request.rejected.v1'
+      toolbus.status.reported.v1:
+        $ref: '#/components/messages/toolbus.status.reported.v1'
+  request.blob:
+    address: toolbus.request.{name}.blob
+    messages:
+      BlobRequest:
+        $ref: '#/components/messages/BlobRequest'
+    parameters:
+      name:
+        $ref: '#/components/parameters/name'
+  request.blob.replies:
+    address: null
+    messages:
+      toolbus.blob.read.v1:
+        $ref: '#/components/messages/toolbus.blob.read.v1'
+      toolbus.request.rejected.v1:
+        $ref: '#/components/messages/toolbus.request.rejected.v1'
+  request.cancel:
+    address: toolbus.request.{name}.cancel
+    messages:
+      CancelRequest:
+        $ref: '#/components/messages/CancelRequest'
+    parameters:
+      name:
+        $ref: '#/components/parameters/name'
+  request.cancel.replies:
+    address: null
+    messages:
+      toolbus.batch.reported.v1:
+        $ref: '#/components/messages/toolbus.batch.reported.v1'
+      toolbus.request.rejected.v1:
+        $ref: '#/components/messages/toolbus.request.rejected.v1'
+  request.end:
+    address: toolbus.request.{name}.end
+    messages:
+      EndRequest:
+        $ref: '#/components/messages/EndRequest'
+    parameters:
+      name:
+        $ref: '#/components/parameters/name'
+  request.end.replies:
+    address: null
+    messages:
+      toolbus.request.rejected.v1:
+        $ref: '#/components/messages/toolbus.request.rejected.v1'
+      toolbus.session.ended.v1:
+        $ref: '#/components/messages/toolbus.session.ended.v1'
+  request.events:
+    address: toolbus.request.{name}.events
+    messages:
+      EventsRequest:
+        $ref: '#/components/messages/EventsRequest'
+    parameters:
+      name:
+        $ref: '#/components/parameters/name'
+  request.events.replies:
+    address: null
+    messages:
+      toolbus.events.listed.v1:
+        $ref: '#/components/messages/toolbus.events.listed.v1'
+      toolbus.request.rejected.v1:
+        $ref: '#/components/messages/toolbus.request.rejected.v1'
+  request.get:
+    address: toolbus.request.{name}.get
+    messages:
+      GetRequest:
+        $ref: '#/components/messages/GetRequest'
+    parameters:
+      name:
+        $ref: '#/components/parameters/name'
+  request.get.replies:
+    address: null
+    messages:
+      toolbus.batch.reported.v1:
+        $ref: '#/components/messages/toolbus.batch.reported.v1'
+      toolbus.request.rejected.v1:
+        $ref: '#/components/messages/toolbus.request.rejected.v1'
+  request.run:
+    address: toolbus.request.{name}.run
+    messages:
+      RunRequest:
+        $ref: '#/components/messages/RunRequest'
+    parameters:
+      name:
+        $ref: '#/components/parameters/name'
+  request.run.replies:
+    address: null
+    messages:
+      toolbus.batch.reported.v1:
+        $ref: '#/components/messages/toolbus.batch.reported.v1'
+      toolbus.request.rejected.v1:
+        $ref: '#/components/messages/toolbus.request.rejected.v1'
+  request.tools:
+    address: toolbus.request.{name}.tools
+    messages:
+      ToolsRequest:
+        $ref: '#/components/messages/ToolsRequest'
+    parameters:
+      name:
+        $ref: '#/components/parameters/name'
+  request.tools.replies:
+    address: null
+    messages:
+      toolbus.request.rejected.v1:
+        $ref: '#/components/messages/toolbus.request.rejected.v1'
+      toolbus.tools.listed.v1:
+        $ref: '#/components/messages/toolbus.tools.listed.v1'
+  request.updates:
+    address: toolbus.request.{name}.updates
+    messages:
+      UpdatesRequest:
+        $ref: '#/components/messages/UpdatesRequest'
+    parameters:
+      name:
+        $ref: '#/components/parameters/name'
+  request.updates.replies:
+    address: null
+    messages:
+      toolbus.request.rejected.v1:
+        $ref: '#/components/messages/toolbus.request.rejected.v1'
+      toolbus.updates.listed.v1:
+        $ref: '#/components/messages/toolbus.updates.listed.v1'
+  worker.announce:
+    address: toolbus.worker.{name}.announce
+    messages:
+      Announcement:
+        $ref: '#/components/messages/Announcement'
+    parameters:
+      name:
+        $ref: '#/components/parameters/name'
+  worker.announce.replies:
+    address: null
+    messages:
+      toolbus.request.rejected.v1:
+        $ref: '#/components/messages/toolbus.request.rejected.v1'
+      toolbus.source.announced.v1:
+        $ref: '#/components/messages/toolbus.source.announced.v1'
+  worker.ask:
+    address: toolbus.worker.{name}.ask
+    messages:
+      AskRequest:
+        $ref: '#/components/messages/AskRequest'
+    parameters:
+      name:
+        $ref: '#/components/parameters/name'
+  worker.ask.replies:
+    address: null
+    messages:
+      toolbus.ask.answered.v1:
+        $ref: '#/components/messages/toolbus.ask.answered.v1'
+      toolbus.request.rejected.v1:
+        $ref: '#/components/messages/toolbus.request.rejected.v1'
+  worker.blob:
+    address: toolbus.worker.{name}.blob
+    messages:
+      UploadChunk:
+        $ref: '#/components/messages/UploadChunk'
+    parameters:
+      name:
+        $ref: '#/components/parameters/name'
+  worker.blob.replies:
+    address: null
+    messages:
+      toolbus.blob.written.v1:
+        $ref: '#/components/messages/toolbus.blob.written.v1'
+      toolbus.request.rejected.v1:
+        $ref: '#/components/messages/toolbus.request.rejected.v1'
+  worker.heartbeat:
+    address: toolbus.worker.{name}.heartbeat
+    messages:
+      Heartbeat:
+        $ref: '#/components/messages/Heartbeat'
+    parameters:
+      name:
+        $ref: '#/components/parameters/name'
+  worker.heartbeat.replies:
+    address: null
+    messages:
+      toolbus.heartbeat.accepted.v1:
+        $ref: '#/components/messages/toolbus.heartbeat.accepted.v1'
+      toolbus.request.rejected.v1:
+        $ref: '#/components/messages/toolbus.request.rejected.v1'
+  worker.progress:
+    address: toolbus.worker.{name}.progress
+    messages:
+      ProgressReport:
+        $ref: '#/components/messages/ProgressReport'
+    parameters:
+      name:
+        $ref: '#/components/parameters/name'
+  worker.progress.replies:
+    address: null
+    messages:
+      toolbus.progress.accepted.v1:
+        $ref: '#/components/messages/toolbus.progress.accepted.v1'
+      toolbus.request.rejected.v1:
+        $ref: '#/components/messages/toolbus.request.rejected.v1'
+  worker.withdraw:
+    address: toolbus.worker.{name}.withdraw
+    messages:
+      Withdrawal:
+        $ref: '#/components/messages/Withdrawal'
+    parameters:
+      name:
+        $ref: '#/components/parameters/name'
+  worker.withdraw.replies:
+    address: null
+    messages:
+      toolbus.instance.withdrawn.v1:
+        $ref: '#/components/messages/toolbus.instance.withdrawn.v1'
+      toolbus.request.rejected.v1:
+        $ref: '#/components/messages/toolbus.request.rejected.v1'
+operations:
+  admin.forget:
+    action: receive
+    channel:
+      $ref: '#/channels/admin.forget'
+    description: ForgetRequest removes a source that has no live instance, and frees its id.
+    reply:
+      channel:
+        $ref: '#/channels/admin.forget.replies'
+  admin.identity:
+    action: receive
+    channel:
+      $ref: '#/channels/admin.identity'
+    description: IdentityRequest manages identities. A change takes effect at once, and closes the connections that it outdates.
+    reply:
+      channel:
+        $ref: '#/channels/admin.identity.replies'
+  call.ack:
+    action: send
+    channel:
+      $ref: '#/channels/call.ack'
+    description: Ack tells a resumable worker that these answers are stored, so that it need not keep them.
+  call.cancel:
+    action: send
+    channel:
+      $ref: '#/channels/call.cancel'
+    description: Attempt identifies one try at one call.
+  call.invoke:
+    action: send
+    channel:
+      $ref: '#/channels/call.invoke'
+    description: Invocation tells a worker to run a call. The worker sends an Answer to the message's reply subject.
+    reply:
+      channel:
+        $ref: '#/channels/call.invoke.replies'
+  call.plan:
+    action: send
+    channel:
+      $ref: '#/channels/call.plan'
+    description: PlanRequest asks what a call would need and do. Planning changes nothing.
+    reply:
+      channel:
+        $ref: '#/channels/call.plan.replies'
+  catalog.changed:
+    action: send
+    channel:
+      $ref: '#/channels/catalog.changed'
+    description: CatalogChanged says that listings may differ. It names no source, since agents of every scope hear it.
+  event.batch.accepted:
+    action: send
+    channel:
+      $ref: '#/channels/event.batch.accepted'
+    description: BatchAccepted says that a batch is stored, and will complete.
+  event.batch.completed:
+    action: send
+    channel:
+      $ref: '#/channels/event.batch.completed'
+    description: BatchCompleted says that every call of a batch has its result.
+  event.job.completed:
+    action: send
+    channel:
+      $ref: '#/channels/event.job.completed'
+    description: Job is a finished background call, and the data of job.completed.
+  event.permission.decided:
+    action: send
+    channel:
+      $ref: '#/channels/event.permission.decided'
+    description: PermissionDecided says how a prompt ended. It is also the answer to a reply.
+  event.permission.requested:
+    action: send
+    channel:
+      $ref: '#/channels/event.permission.requested'
+    description: Prompt asks a person about a batch's calls, or about one call's mid-call request.
+  event.tool.completed:
+    action: send
+    channel:
+      $ref: '#/channels/event.tool.completed'
+    description: ToolCompleted says that a call has ended, whether or not it started.
+  event.tool.progress:
+    action: send
+    channel:
+      $ref: '#/channels/event.tool.progress'
+    description: ToolProgress is news of a running call. It is not stored.
+  event.tool.started:
+    action: send
+    channel:
+      $ref: '#/channels/event.tool.started'
+    description: ToolStarted says that a call is being handed to a worker.
+  permission.grants:
+    action: receive
+    channel:
+      $ref: '#/channels/permission.grants'
+    description: GrantsRequest lists grants.
+    reply:
+      channel:
+        $ref: '#/channels/permission.grants.replies'
+  permission.pending:
+    action: receive
+    channel:
+      $ref: '#/channels/permission.pending'
+    description: PendingRequest lists the prompts that wait, oldest first.
+    reply:
+      channel:
+        $ref: '#/channels/permission.pending.replies'
+  permission.reply:
+    action: receive
+    channel:
+      $ref: '#/channels/permission.reply'
+    description: ReplyRequest answers a prompt. The first reply wins, and a different later one is a conflict.
+    reply:
+      channel:
+        $ref: '#/channels/permission.reply.replies'
+  permission.revoke:
+    action: receive
+    channel:
+      $ref: '#/channels/permission.revoke'
+    description: RevokeRequest ends a grant. Once it is answered, no call starts on that grant.
+    reply:
+      channel:
+        $ref: '#/channels/permission.revoke.replies'
+  query.batches:
+    action: receive
+    channel:
+      $ref: '#/channels/query.batches'
+    description: BatchesRequest searches history, newest batch first. Every filter given must match.
+    reply:
+      channel:
+        $ref: '#/channels/query.batches.replies'
+  query.blob:
+    action: receive
+    channel:
+      $ref: '#/channels/query.blob'
+    description: BlobRequest reads part of a large result. The bytes are the whole Result, as JSON.
+    reply:
+      channel:
+        $ref: '#/channels/query.blob.replies'
+  query.catalog:
+    action: receive
+    channel:
+      $ref: '#/channels/query.catalog'
+    description: CatalogRequest asks for the catalog as operators see it.
+    reply:
+      channel:
+        $ref: '#/channels/query.catalog.replies'
+  query.events:
+    action: receive
+    channel:
+      $ref: '#/channels/query.events'
+    description: 'EventsRequest is a long poll for stored events: of a batch, a session, an agent, or all that the caller may see.'
+    reply:
+      channel:
+        $ref: '#/channels/query.events.replies'
+  query.explain:
+    action: receive
+    channel:
+      $ref: '#/channels/query.explain'
+    description: ExplainRequest asks how a call would be decided. Nothing runs.
+    reply:
+      channel:
+        $ref: '#/channels/query.explain.replies'
+  query.grants:
+    action: receive
+    channel:
+      $ref: '#/channels/query.grants'
+    description: GrantsRequest lists grants.
+    reply:
+      channel:
+        $ref: '#/channels/query.grants.replies'
+  query.prompts:
+    action: receive
+    channel:
+      $ref: '#/channels/query.prompts'
+    description: PendingRequest lists the prompts that wait, oldest first.
+    reply:
+      channel:
+        $ref: '#/channels/query.prompts.replies'
+  query.status:
+    action: receive
+    channel:
+      $ref: '#/channels/query.status'
+    description: Empty is a request or reply with nothing to say.
+    reply:
+      channel:
+        $ref: '#/channels/query.status.replies'
+  request.blob:
+    action: receive
+    channel:
+      $ref: '#/channels/request.blob'
+    description: BlobRequest reads part of a large result. The bytes are the whole Result, as JSON.
+    reply:
+      channel:
+        $ref: '#/channels/request.blob.replies'
+  request.cancel:
+    action: receive
+    channel:
+      $ref: '#/channels/request.cancel'
+    description: CancelRequest cancels a batch, one of its calls, or a job. It holds even if it overtakes the batch's run.
+    reply:
+      channel:
+        $ref: '#/channels/request.cancel.replies'
+  request.end:
+    action: receive
+    channel:
+      $ref: '#/channels/request.end'
+    description: EndRequest cancels a session's work and drops its grants and loaded tools.
+    reply:
+      channel:
+        $ref: '#/channels/request.end.replies'
+  request.events:
+    action: receive
+    channel:
+      $ref: '#/channels/request.events'
+    description: 'EventsRequest is a long poll for stored events: of a batch, a session, an agent, or all that the caller may see.'
+    reply:
+      channel:
+        $ref: '#/channels/request.events.replies'
+  request.get:
+    action: receive
+    channel:
+      $ref: '#/channels/request.get'
+    description: GetRequest asks for a batch, by its ids, or for a job.
+    reply:
+      channel:
+        $ref: '#/channels/request.get.replies'
+  request.run:
+    action: receive
+    channel:
+      $ref: '#/channels/request.run'
+    description: RunRequest is the tool calls of one model turn. It holds either `calls`, or `format` with `message`.
+    reply:
+      channel:
+        $ref: '#/channels/request.run.replies'
+  request.tools:
+    action: receive
+    channel:
+      $ref: '#/channels/request.tools'
+    description: ToolsRequest asks what an agent may call.
+    reply:
+      channel:
+        $ref: '#/channels/request.tools.replies'
+  request.updates:
+    action: receive
+    channel:
+      $ref: '#/channels/request.updates'
+    description: UpdatesRequest asks what has happened in a session since a cursor.
+    reply:
+      channel:
+        $ref: '#/channels/request.updates.replies'
+  worker.announce:
+    action: receive
+    channel:
+      $ref: '#/channels/worker.announce'
+    description: Announcement offers a worker's whole source. The worker repeats it, or a Heartbeat, every 2 s.
+    reply:
+      channel:
+        $ref: '#/channels/worker.announce.replies'
+  worker.ask:
+    action: receive
+    channel:
+      $ref: '#/channels/worker.ask'
+    description: AskRequest asks for more permissions in the middle of a call. It is a long poll, and safe to repeat.
+    reply:
+      channel:
+        $ref: '#/channels/worker.ask.replies'
+  worker.blob:
+    action: receive
+    channel:
+      $ref: '#/channels/worker.blob'
+    description: UploadChunk is part of an Answer's JSON. Chunks are sent in order, and each is safe to repeat.
+    reply:
+      channel:
+        $ref: '#/channels/worker.blob.replies'
+  worker.heartbeat:
+    action: receive
+    channel:
+      $ref: '#/channels/worker.heartbeat'
+    description: Heartbeat says that an instance lives and has not changed. A not_found refusal asks it to announce again.
+    reply:
+      channel:
+        $ref: '#/channels/worker.heartbeat.replies'
+  worker.progress:
+    action: receive
+    channel:
+      $ref: '#/channels/worker.progress'
+    description: ProgressReport is a worker's news of a running call.
+    reply:
+      channel:
+        $ref: '#/channels/worker.progress.replies'
+  worker.withdraw:
+    action: receive
+    channel:
+      $ref: '#/channels/worker.withdraw'
+    description: Withdrawal asks that an instance get no new calls. It answers those it has, with heartbeats until they end.
+    reply:
+      channel:
+        $ref: '#/channels/worker.withdraw.replies'
+components:
+  messages:
+    Announcement:
+      contentType: application/json
+      payload:
+        $ref: ./json/Announcement.json
+    Answer:
+      contentType: application/json
+      payload:
+        $ref: ./json/Answer.json
+    AskRequest:
+      contentType: application/json
+      payload:
+        $ref: ./json/AskRequest.json
+    BatchesRequest:
+      contentType: application/json
+      payload:
+        $ref: ./json/BatchesRequest.json
+    BlobRequest:
+      contentType: application/json
+      payload:
+        $ref: ./json/BlobRequest.json
+    CancelRequest:
+      contentType: application/json
+      payload:
+        $ref: ./json/CancelRequest.json
+    CatalogRequest:
+      contentType: application/json
+      payload:
+        $ref: ./json/CatalogRequest.json
+    Empty:
+      contentType: application/json
+      payload:
+        $ref: ./json/Empty.json
+    EndRequest:
+      contentType: application/json
+      payload:
+        $ref: ./json/EndRequest.json
+    EventsRequest:
+      contentType: application/json
+      payload:
+        $ref: ./json/EventsRequest.json
+    ExplainRequest:
+      contentType: application/json
+      payload:
+        $ref: ./json/ExplainRequest.json
+    ForgetRequest:
+      contentType: application/json
+      payload:
+        $ref: ./json/ForgetRequest.json
+    GetRequest:
+      contentType: application/json
+      payload:
+        $ref: ./json/GetRequest.json
+    GrantsRequest:
+      contentType: application/json
+      payload:
+        $ref: ./json/GrantsRequest.json
+    Heartbeat:
+      contentType: application/json
+      payload:
+        $ref: ./json/Heartbeat.json
+    IdentityRequest:
+      contentType: application/json
+      payload:
+        $ref: ./json/IdentityRequest.json
+    PendingRequest:
+      contentType: application/json
+      payload:
+        $ref: ./json/PendingRequest.json
+    Plan:
+      contentType: application/json
+      payload:
+        $ref: ./json/Plan.json
+    ProgressReport:
+      contentType: application/json
+      payload:
+        $ref: ./json/ProgressReport.json
+    ReplyRequest:
+      contentType: application/json
+      payload:
+        $ref: ./json/ReplyRequest.json
+    RevokeRequest:
+      contentType: application/json
+      payload:
+        $ref: ./json/RevokeRequest.json
+    RunRequest:
+      contentType: application/json
+      payload:
+        $ref: ./json/RunRequest.json
+    ToolsRequest:
+      contentType: application/json
+      payload:
+        $ref: ./json/ToolsRequest.json
+    UpdatesRequest:
+      contentType: application/json
+      payload:
+        $ref: ./json/UpdatesRequest.json
+    UploadChunk:
+      contentType: application/json
+      payload:
+        $ref: ./json/UploadChunk.json
+    Withdrawal:
+      contentType: application/json
+      payload:
+        $ref: ./json/Withdrawal.json
+    toolbus.ask.answered.v1:
+      contentType: application/cloudevents+json
+      payload:
+        allOf:
+          - $ref: ./json/Event.json
+          - properties:
+              data:
+                $ref: ./json/AskAnswer.json
+              type:
+                const: toolbus.ask.answered.v1
+    toolbus.batch.accepted.v1:
+      contentType: application/cloudevents+json
+      payload:
+        allOf:
+          - $ref: ./json/Event.json
+          - properties:
+              data:
+                $ref: ./json/BatchAccepted.json
+              type:
+                const: toolbus.batch.accepted.v1
+    toolbus.batch.completed.v1:
+      contentType: application/cloudevents+json
+      payload:
+        allOf:
+          - $ref: ./json/Event.json
+          - properties:
+              data:
+                $ref: ./json/BatchCompleted.json
+              type:
+                const: toolbus.batch.completed.v1
+    toolbus.batch.reported.v1:
+      contentType: application/cloudevents+json
+      payload:
+        allOf:
+          - $ref: ./json/Event.json
+          - properties:
+              data:
+                $ref: ./json/Batch.json
+              type:
+                const: toolbus.batch.reported.v1
+    toolbus.batches.listed.v1:
+      contentType: application/cloudevents+json
+      payload:
+        allOf:
+          - $ref: ./json/Event.json
+          - properties:
+              data:
+                $ref: ./json/Batches.json
+              type:
+                const: toolbus.batches.listed.v1
+    toolbus.blob.read.v1:
+      contentType: application/cloudevents+json
+      payload:
+        allOf:
+          - $ref: ./json/Event.json
+          - properties:
+              data:
+                $ref: ./json/Blob.json
+              type:
+                const: toolbus.blob.read.v1
+    toolbus.blob.written.v1:
+      contentType: application/cloudevents+json
+      payload:
+        allOf:
+          - $ref: ./json/Event.json
+          - properties:
+              data:
+                $ref: ./json/Empty.json
+              type:
+                const: toolbus.blob.written.v1
+    toolbus.call.ack.v1:
+      contentType: application/cloudevents+json
+      payload:
+        allOf:
+          - $ref: ./json/Event.json
+          - properties:
+              data:
+                $ref: ./json/Ack.json
+              type:
+                const: toolbus.call.ack.v1
+    toolbus.call.cancel.v1:
+      contentType: application/cloudevents+json
+      payload:
+        allOf:
+          - $ref: ./json/Event.json
+          - properties:
+              data:
+                $ref: ./json/Attempt.json
+              type:
+                const: toolbus.call.cancel.v1
+    toolbus.call.invoke.v1:
+      contentType: application/cloudevents+json
+      payload:
+        allOf:
+          - $ref: ./json/Event.json
+          - properties:
+              data:
+                $ref: ./json/Invocation.json
+              type:
+                const: toolbus.call.invoke.v1
+    toolbus.call.plan.v1:
+      contentType: application/cloudevents+json
+      payload:
+        allOf:
+          - $ref: ./json/Event.json
+          - properties:
+              data:
+                $ref: ./json/PlanRequest.json
+              type:
+                const: toolbus.call.plan.v1
+    toolbus.catalog.changed.v1:
+      contentType: application/cloudevents+json
+      payload:
+        allOf:
+          - $ref: ./json/Event.json
+          - properties:
+              data:
+                $ref: ./json/CatalogChanged.json
+              type:
+                const: toolbus.catalog.changed.v1
+    toolbus.catalog.listed.v1:
+      contentType: application/cloudevents+json
+      payload:
+        allOf:
+          - $ref: ./json/Event.json
+          - properties:
+              data:
+                $ref: ./json/Catalog.json
+              type:
+                const: toolbus.catalog.listed.v1
+    toolbus.events.listed.v1:
+      contentType: application/cloudevents+json
+      payload:
+        allOf:
+          - $ref: ./json/Event.json
+          - properties:
+              data:
+                $ref: ./json/Events.json
+              type:
+                const: toolbus.events.listed.v1
+    toolbus.grant.revoked.v1:
+      contentType: application/cloudevents+json
+      payload:
+        allOf:
+          - $ref: ./json/Event.json
+          - properties:
+              data:
+                $ref: ./json/Grant.json
+              type:
+                const: toolbus.grant.revoked.v1
+    toolbus.grants.listed.v1:
+      contentType: application/cloudevents+json
+      payload:
+        allOf:
+          - $ref: ./json/Event.json
+          - properties:
+              data:
+                $ref: ./json/Grants.json
+              type:
+                const: toolbus.grants.listed.v1
+    toolbus.heartbeat.accepted.v1:
+      contentType: application/cloudevents+json
+      payload:
+        allOf:
+          - $ref: ./json/Event.json
+          - properties:
+              data:
+                $ref: ./json/Empty.json
+              type:
+                const: toolbus.heartbeat.accepted.v1
+    toolbus.identities.listed.v1:
+      contentType: application/cloudevents+json
+      payload:
+        allOf:
+          - $ref: ./json/Event.json
+          - properties:
+              data:
+                $ref: ./json/Identities.json
+              type:
+                const: toolbus.identities.listed.v1
+    toolbus.instance.withdrawn.v1:
+      contentType: application/cloudevents+json
+      payload:
+        allOf:
+          - $ref: ./json/Event.json
+          - properties:
+              data:
+                $ref: ./json/Empty.json
+              type:
+                const: toolbus.instance.withdrawn.v1
+    toolbus.job.completed.v1:
+      contentType: application/cloudevents+json
+      payload:
+        allOf:
+          - $ref: ./json/Event.json
+          - properties:
+              data:
+                $ref: ./json/Job.json
+              type:
+                const: toolbus.job.completed.v1
+    toolbus.permission.decided.v1:
+      contentType: application/cloudevents+json
+      payload:
+        allOf:
+          - $ref: ./json/Event.json
+          - properties:
+              data:
+                $ref: ./json/PermissionDecided.json
+              type:
+                const: toolbus.permission.decided.v1
+    toolbus.permission.requested.v1:
+      contentType: application/cloudevents+json
+      payload:
+        allOf:
+          - $ref: ./json/Event.json
+          - properties:
+              data:
+                $ref: ./json/Prompt.json
+              type:
+                const: toolbus.permission.requested.v1
+    toolbus.policy.explained.v1:
+      contentType: application/cloudevents+json
+      payload:
+        allOf:
+          - $ref: ./json/Event.json
+          - properties:
+              data:
+                $ref: ./json/Explanation.json
+              type:
+                const: toolbus.policy.explained.v1
+    toolbus.progress.accepted.v1:
+      contentType: application/cloudevents+json
+      payload:
+        allOf:
+          - $ref: ./json/Event.json
+          - properties:
+              data:
+                $ref: ./json/Empty.json
+              type:
+                const: toolbus.progress.accepted.v1
+    toolbus.prompts.listed.v1:
+      contentType: application/cloudevents+json
+      payload:
+        allOf:
+          - $ref: ./json/Event.json
+          - properties:
+              data:
+                $ref: ./json/Pending.json
+              type:
+                const: toolbus.prompts.listed.v1
+    toolbus.reply.accepted.v1:
+      contentType: application/cloudevents+json
+      payload:
+        allOf:
+          - $ref: ./json/Event.json
+          - properties:
+              data:
+                $ref: ./json/PermissionDecided.json
+              type:
+                const: toolbus.reply.accepted.v1
+    toolbus.request.rejected.v1:
+      contentType: application/cloudevents+json
+      payload:
+        allOf:
+          - $ref: ./json/Event.json
+          - properties:
+              data:
+                $ref: ./json/Rejection.json
+              type:
+                const: toolbus.request.rejected.v1
+    toolbus.session.ended.v1:
+      contentType: application/cloudevents+json
+      payload:
+        allOf:
+          - $ref: ./json/Event.json
+          - properties:
+              data:
+                $ref: ./json/Ended.json
+              type:
+                const: toolbus.session.ended.v1
+    toolbus.source.announced.v1:
+      contentType: application/cloudevents+json
+      payload:
+        allOf:
+          - $ref: ./json/Event.json
+          - properties:
+              data:
+                $ref: ./json/Announced.json
+              type:
+                const: toolbus.source.announced.v1
+    toolbus.source.forgotten.v1:
+      contentType: application/cloudevents+json
+      payload:
+        allOf:
+          - $ref: ./json/Event.json
+          - properties:
+              data:
+                $ref: ./json/Empty.json
+              type:
+                const: toolbus.source.forgotten.v1
+    toolbus.status.reported.v1:
+      contentType: application/cloudevents+json
+      payload:
+        allOf:
+          - $ref: ./json/Event.json
+          - properties:
+              data:
+                $ref: ./json/DaemonStatus.json
+              type:
+                const: toolbus.status.reported.v1
+    toolbus.tool.completed.v1:
+      contentType: application/cloudevents+json
+      payload:
+        allOf:
+          - $ref: ./json/Event.json
+          - properties:
+              data:
+                $ref: ./json/ToolCompleted.json
+              type:
+                const: toolbus.tool.completed.v1
+    toolbus.tool.progress.v1:
+      contentType: application/cloudevents+json
+      payload:
+        allOf:
+          - $ref: ./json/Event.json
+          - properties:
+              data:
+                $ref: ./json/ToolProgress.json
+              type:
+                const: toolbus.tool.progress.v1
+    toolbus.tool.started.v1:
+      contentType: application/cloudevents+json
+      payload:
+        allOf:
+          - $ref: ./json/Event.json
+          - properties:
+              data:
+                $ref: ./json/ToolStarted.json
+              type:
+                const: toolbus.tool.started.v1
+    toolbus.tools.listed.v1:
+      contentType: application/cloudevents+json
+      payload:
+        allOf:
+          - $ref: ./json/Event.json
+          - properties:
+              data:
+                $ref: ./json/Tools.json
+              type:
+                const: toolbus.tools.listed.v1
+    toolbus.updates.listed.v1:
+      contentType: application/cloudevents+json
+      payload:
+        allOf:
+          - $ref: ./json/Event.json
+          - properties:
+              data:
+                $ref: ./json/Updates.json
+              type:
+                const: toolbus.updates.listed.v1
+  parameters:
+    batch:
+      description: The batch id, escaped like the session id.
+    instance:
+      description: The instance id that the worker announced.
+    name:
+      description: 'The name of an identity: the sender of a request, the worker of a call, or the agent of an event.'
+    session:
+      description: The session id, with each byte outside [A-Za-z0-9_-] written =XX.
+  securitySchemes:
+    identity:
+      description: An identity's name and token.
+      type: userPassword
