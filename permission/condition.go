@@ -1,0 +1,149 @@
+package permission
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/ext"
+
+	"github.com/toolbus/toolbus/bus"
+)
+
+const (
+	// costLimit bounds one condition's work, in CEL's units of about one operation.
+	costLimit    = 100_000
+	maxCondition = 4096
+)
+
+var celEnvironment = sync.OnceValues(func() (*cel.Env, error) {
+	object := cel.MapType(cel.StringType, cel.DynType)
+	return cel.NewEnv(
+		cel.Variable("args", object), cel.Variable("context", object), cel.Variable("hints", object),
+		cel.Variable("principal", cel.StringType),
+		cel.CrossTypeNumericComparisons(true), cel.OptionalTypes(), ext.Strings(),
+		cel.ASTValidators(cel.ValidateRegexLiterals()), cel.ParserExpressionSizeLimit(maxCondition),
+	)
+})
+
+// condition is a compiled `when`. The nil one always holds.
+type condition struct{ program cel.Program }
+
+func compileCondition(text string) (*condition, error) {
+	if text == "" {
+		return nil, nil
+	}
+	env, err := celEnvironment()
+	if err != nil {
+		return nil, err
+	}
+	ast, issues := env.Compile(text)
+	if issues.Err() != nil {
+		first := issues.Errors()[0]
+		return nil, fmt.Errorf("when, at column %d: %s", first.Location.Column()+1, first.Message)
+	}
+	if result := ast.OutputType(); !result.IsExactType(cel.BoolType) && !result.IsExactType(cel.DynType) {
+		return nil, fmt.Errorf("when must give true or false, and gives %s", result)
+	}
+	program, err := env.Program(ast, cel.CostLimit(costLimit), cel.EvalOptions(cel.OptOptimize))
+	if err != nil {
+		return nil, fmt.Errorf("when: %w", err)
+	}
+	return &condition{program}, nil
+}
+
+type outcome struct {
+	holds bool
+	err   error
+}
+
+// facts gives conditions what they read of one call. It parses nothing until asked, and evaluates each condition once.
+type facts struct {
+	call     *Call
+	objects  map[string]ref.Val
+	outcomes map[*condition]outcome
+	// inexact is set when an expression meets a number that CEL cannot hold. An error value would not do, since
+	// comparing lists swallows those.
+	inexact error
+}
+
+func (f *facts) test(c *condition) (bool, error) {
+	if c == nil {
+		return true, nil
+	}
+	if known, ok := f.outcomes[c]; ok {
+		return known.holds, known.err
+	}
+	if f.outcomes == nil {
+		f.objects, f.outcomes = map[string]ref.Val{}, map[*condition]outcome{}
+	}
+	f.inexact = nil
+	value, _, err := c.program.Eval(f)
+	holds, isBool := value.(types.Bool)
+	if f.inexact != nil {
+		err = f.inexact
+	} else if err == nil && !isBool {
+		err = errors.New("it gave neither true nor false")
+	}
+	result := outcome{err == nil && bool(holds), err}
+	f.outcomes[c] = result
+	return result.holds, result.err
+}
+
+// Parent is part of cel.Activation.
+func (f *facts) Parent() cel.Activation { return nil }
+
+// ResolveName is part of cel.Activation.
+func (f *facts) ResolveName(name string) (any, bool) {
+	if object, ok := f.objects[name]; ok {
+		return object, true
+	}
+	var raw json.RawMessage
+	switch name {
+	case "principal":
+		return types.String(f.call.Principal), true
+	case "args":
+		raw = f.call.Arguments
+	case "context":
+		raw = f.call.Context
+	case "hints":
+		var err error
+		if raw, err = bus.Marshal(f.call.Hints); err != nil {
+			return types.WrapErr(err), true
+		}
+	default:
+		return nil, false
+	}
+	object := map[string]any{}
+	decoder := json.NewDecoder(bytes.NewReader(raw))
+	decoder.UseNumber()
+	if len(raw) > 0 && decoder.Decode(&object) != nil {
+		return types.NewErr("%s is not a JSON object", name), true
+	}
+	f.objects[name] = f.NativeToValue(object)
+	return f.objects[name], true
+}
+
+// NativeToValue converts JSON as the expression reaches it, so that a number that it never meets does no harm.
+func (f *facts) NativeToValue(value any) ref.Val {
+	switch value := value.(type) {
+	case map[string]any:
+		return types.NewStringInterfaceMap(f, value)
+	case []any:
+		return types.NewDynamicList(f, value)
+	case json.Number:
+		number, ok := exactNumber(string(value))
+		if !ok {
+			f.inexact = fmt.Errorf("the number %s cannot be compared exactly", clip(string(value)))
+			return types.WrapErr(f.inexact)
+		}
+		return number
+	default:
+		return types.DefaultTypeAdapter.NativeToValue(value)
+	}
+}

@@ -1,0 +1,117 @@
+package permission
+
+import (
+	"slices"
+	"time"
+
+	"github.com/toolbus/toolbus/internal/shell"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// grant is a stored grant, ready to match.
+type grant struct {
+	schemas.Grant
+	// pattern is nil in a grant for one whole command line.
+	pattern target
+	when    *condition
+}
+
+// CheckGrant refuses a grant whose permission or condition makes no sense.
+func CheckGrant(g schemas.Grant) error {
+	if _, err := compileGrant(g); err != nil {
+		return schemas.Errorf(schemas.CodeInvalidRequest, "grant for %q: %v", clip(g.Target), err)
+	}
+	return nil
+}
+
+func compileGrant(source schemas.Grant) (*grant, error) {
+	if err := checkLevel(source.Level); err != nil {
+		return nil, err
+	}
+	if err := checkTarget(source.Target, maxTarget); err != nil {
+		return nil, err
+	}
+	pattern, err := parseTarget(source.Kind, source.Target)
+	if err != nil {
+		if source.Kind != schemas.KindCommand {
+			return nil, err
+		}
+		pattern = nil
+	}
+	when, err := compileCondition(source.When)
+	return &grant{source, pattern, when}, err
+}
+
+func (g *grant) covers(n *need) bool {
+	if g.pattern == nil {
+		return n.line != nil && rank(g.Level) >= rank(n.line.level) && g.Target == n.line.whole()
+	}
+	return rank(g.Level) >= rank(n.shown.Level) && n.doubt() == "" && g.pattern.covers(n)
+}
+
+func (g *grant) expired() bool { return !g.ExpiresAt.IsZero() && !time.Now().Before(g.ExpiresAt) }
+
+// identical reports whether two grants allow the same, to the same owner, for as long.
+func identical(a, b *schemas.Grant) bool {
+	return ownerOf(a) == ownerOf(b) && a.Kind == b.Kind && a.Target == b.Target && a.Level == b.Level && a.When == b.When &&
+		a.ExpiresAt.Equal(b.ExpiresAt)
+}
+
+// whole is the target of a grant for just this line. One that would read as a pattern gets a semicolon.
+func (l *commandLine) whole() string {
+	if l.target == "" {
+		l.target = l.text
+		if _, err := shell.ParsePattern(l.text); err == nil {
+			l.target += ";"
+		}
+	}
+	return l.target
+}
+
+// suggest makes the narrowest grants that cover the needs.
+func suggest(call *Call, needs []*need) (grants []schemas.Grant) {
+	whole := map[*commandLine]bool{}
+	for _, n := range needs {
+		if _, ok := narrowest(n); !ok && n.line != nil {
+			whole[n.line] = true
+		}
+	}
+	for _, n := range needs {
+		g, ok := schemas.Grant{}, true
+		if whole[n.line] {
+			if len(n.line.text) > maxTarget {
+				continue
+			}
+			g = schemas.Grant{Kind: schemas.KindCommand, Target: n.line.whole(), Level: n.line.level}
+		} else {
+			g, ok = narrowest(n)
+		}
+		g.Agent, g.Principal, g.Source = call.Agent, call.Principal, call.Source
+		if !ok || slices.Contains(grants, g) {
+			continue
+		}
+		if compiled, err := compileGrant(g); err == nil && compiled.covers(n) {
+			grants = append(grants, g)
+		}
+	}
+	return grants
+}
+
+// narrowest makes a grant whose pattern is the need's target, read literally, if there is such a pattern.
+func narrowest(n *need) (g schemas.Grant, ok bool) {
+	g = schemas.Grant{Kind: n.shown.Kind, Level: n.shown.Level}
+	switch {
+	case n.doubt() != "":
+	case n.part != nil && n.part.Outer != nil:
+		g.Kind, g.Level = schemas.KindCommand, n.line.level
+		g.Target, ok = n.part.Outer.Literal()
+	case g.Kind == schemas.KindCommand:
+		g.Target, ok = n.part.Literal()
+	case g.Kind == schemas.KindPath:
+		// A grant on a folder covers all below it, which for a root is too much unless that was asked.
+		g.Target, ok = escapeGlob(n.path.String()), n.path.rest != "" || n.shown.Recursive
+	default:
+		g.Target, ok = escapeGlob(n.shown.Target), !n.host.below
+	}
+	return g, ok
+}

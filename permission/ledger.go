@@ -1,0 +1,163 @@
+package permission
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/store"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// record is what is stored under a grant's id.
+type record struct {
+	Grant schemas.Grant `json:"grant"`
+	State state         `json:"state"`
+}
+
+type state string
+
+const (
+	stateLive state = "live"
+	// stateDuplicate marks a grant that an identical one already stood for.
+	stateDuplicate state = "duplicate"
+	stateEnded     state = "ended"
+)
+
+const (
+	// spentLife is how long an id stays taken, so that a Store repeated after a crash cannot undo a revocation.
+	spentLife   = 24 * time.Hour
+	defaultPage = 100
+	maxPage     = 500
+	maxID       = 200
+)
+
+// Store keeps grants, whose ids the caller gives. It is safe to repeat, and Decide sees them when it returns.
+func (e *Engine) Store(ctx context.Context, grants []schemas.Grant) error {
+	for _, g := range grants {
+		if g.ID == "" || len(g.ID) > maxID || g.Agent == "" || g.Source == "" {
+			return schemas.Errorf(schemas.CodeInvalidRequest, "a grant needs an id, an agent and a source")
+		}
+		if err := CheckGrant(g); err != nil {
+			return err
+		}
+	}
+	for _, g := range grants {
+		if err := e.Sync(ctx); err != nil {
+			return err
+		}
+		if g.CreatedAt.IsZero() {
+			g.CreatedAt = time.Now().UTC()
+		}
+		stored, life := record{g, stateLive}, lifeOf(g)
+		if len(e.grants.twins(&g)) > 0 {
+			stored.State, life = stateDuplicate, spentLife
+		}
+		_, err := e.bucket.Swap(ctx, bus.Escape(g.ID), stored, 0, jetstream.WithMsgTTL(life))
+		if err != nil && !errors.Is(err, store.ErrConflict) {
+			return err
+		}
+	}
+	return e.Sync(ctx)
+}
+
+// lifeOf is how long the store keeps a grant, 0 being for good.
+func lifeOf(g schemas.Grant) time.Duration {
+	const longest = 50 * 365 * 24 * time.Hour // the server's clock overflows not far beyond
+	left := time.Until(g.ExpiresAt)
+	if g.ExpiresAt.IsZero() || left > longest {
+		return 0
+	}
+	return max(left, 0).Truncate(time.Second) + time.Second
+}
+
+var cursorShape = regexp.MustCompile(`^[0-9]{14}\.[0-9]{9} .`)
+
+// position orders grants by age, and is the cursor after the grant.
+func position(g *schemas.Grant) string {
+	return g.CreatedAt.UTC().Format("20060102150405.000000000 ") + g.ID
+}
+
+// List returns a page of the live grants of visible agents, oldest first.
+func (e *Engine) List(ctx context.Context, request schemas.GrantsRequest, visible func(agent string) bool) (schemas.Grants, error) {
+	if request.Limit < 0 {
+		return schemas.Grants{}, schemas.Errorf(schemas.CodeInvalidRequest, "limit must not be negative")
+	}
+	if request.Cursor != "" && !cursorShape.MatchString(request.Cursor) {
+		return schemas.Grants{}, schemas.Errorf(schemas.CodeInvalidRequest, "cursor is not one that a list of grants gave")
+	}
+	if err := e.Sync(ctx); err != nil {
+		return schemas.Grants{}, err
+	}
+	grants := e.grants.filter(func(g *schemas.Grant) bool {
+		return cmp.Or(request.Agent, g.Agent) == g.Agent && cmp.Or(request.SessionID, g.SessionID) == g.SessionID
+	})
+	grants = slices.DeleteFunc(grants, func(g schemas.Grant) bool { return !visible(g.Agent) || position(&g) <= request.Cursor })
+	slices.SortFunc(grants, func(a, b schemas.Grant) int {
+		return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), strings.Compare(a.ID, b.ID))
+	})
+	page := schemas.Grants{Grants: grants}
+	if size := pageSize(grants, min(cmp.Or(request.Limit, defaultPage), maxPage)); size < len(grants) {
+		page.Grants, page.NextCursor = grants[:size], position(&grants[size-1])
+	}
+	return page, nil
+}
+
+// pageSize counts the grants that fit in the limit, and in a message of a server with the default payload.
+func pageSize(grants []schemas.Grant, limit int) int {
+	const budget = 128 << 10 // of text, which escaping may swell sixfold
+	used := 0
+	for i, g := range grants {
+		if used += len(g.Target) + len(g.When) + len(g.Principal) + len(g.OnBehalfOf); i == limit || i > 0 && used > budget {
+			return i
+		}
+	}
+	return len(grants)
+}
+
+// Revoke ends a grant of a visible agent, and any identical one that two daemons stored at the same moment.
+func (e *Engine) Revoke(ctx context.Context, id string, visible func(agent string) bool) (schemas.Grant, error) {
+	notFound := schemas.Errorf(schemas.CodeNotFound, "there is no grant %q", clip(id))
+	if id == "" || len(id) > maxID {
+		return schemas.Grant{}, notFound
+	}
+	stored, _, err := e.bucket.Get(ctx, bus.Escape(id))
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return schemas.Grant{}, err
+	}
+	if err != nil || stored.State == stateEnded || !visible(stored.Grant.Agent) {
+		return schemas.Grant{}, notFound
+	}
+	if err := e.Sync(ctx); err != nil {
+		return schemas.Grant{}, err
+	}
+	// The named grant goes last, so that a repeat after a failure still finds it.
+	twins := slices.DeleteFunc(e.grants.twins(&stored.Grant), func(g schemas.Grant) bool { return g.ID == id })
+	return stored.Grant, e.end(ctx, append(twins, stored.Grant))
+}
+
+// EndSession drops a session's grants, and says how many there were.
+func (e *Engine) EndSession(ctx context.Context, agent, session string) (int, error) {
+	if err := e.Sync(ctx); err != nil {
+		return 0, err
+	}
+	grants := e.grants.filter(func(g *schemas.Grant) bool { return g.Agent == agent && g.SessionID == session && session != "" })
+	return len(grants), e.end(ctx, grants)
+}
+
+func (e *Engine) end(ctx context.Context, grants []schemas.Grant) error {
+	for _, g := range grants {
+		if _, err := e.bucket.Put(ctx, bus.Escape(g.ID), record{State: stateEnded}, jetstream.WithMsgTTL(spentLife)); err != nil {
+			return fmt.Errorf("end grant %s: %w", g.ID, err)
+		}
+	}
+	return e.Sync(ctx)
+}

@@ -1,0 +1,161 @@
+package permission
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/toolbus/toolbus/internal/shell"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// maxTarget bounds a path, domain, tool name or pattern, in bytes.
+const maxTarget = 4096
+
+// need is one thing to decide: a permission, or one part of a command line.
+type need struct {
+	// shown is the need as people read it.
+	shown schemas.Permission
+	path  place
+	host  host
+	// part and line are set on what came from a command line.
+	part *shell.Part
+	line *commandLine
+}
+
+type commandLine struct {
+	text  string
+	level schemas.Level
+	// target keeps what whole has worked out.
+	target string
+}
+
+// doubt says why no pattern can allow the need.
+func (n *need) doubt() string {
+	if n.part == nil {
+		return ""
+	}
+	return n.part.Doubt
+}
+
+// rank orders the levels from 1, and is 0 for anything else.
+func rank(level schemas.Level) int {
+	switch level {
+	case schemas.LevelRead:
+		return 1
+	case schemas.LevelWrite:
+		return 2
+	case schemas.LevelExecute:
+		return 3
+	case schemas.LevelAdmin:
+		return 4
+	default:
+		return 0
+	}
+}
+
+func checkLevel(level schemas.Level) error {
+	if rank(level) == 0 {
+		return fmt.Errorf("level must be read, write, execute or admin, got %q", level)
+	}
+	return nil
+}
+
+func kindError(kind schemas.Kind) error {
+	return fmt.Errorf("kind must be path, domain, command or tool, got %q", kind)
+}
+
+func checkTarget(target string, limit int) error {
+	switch {
+	case strings.TrimSpace(target) == "":
+		return errors.New("the target is blank")
+	case len(target) > limit:
+		return fmt.Errorf("the target has %d bytes, and the limit is %d", len(target), limit)
+	case strings.ContainsRune(target, 0):
+		return errors.New("the target holds a NUL byte")
+	}
+	return nil
+}
+
+// needsOf checks a permission and lists what it comes to.
+func needsOf(permission schemas.Permission) ([]need, error) {
+	if err := checkLevel(permission.Level); err != nil {
+		return nil, err
+	}
+	if permission.TargetFrom != "" {
+		return nil, errors.New("target_from belongs in a tool's declaration: give the target itself")
+	}
+	limit := maxTarget
+	if permission.Kind == schemas.KindCommand || permission.Kind == schemas.KindDomain {
+		limit = shell.MaxBytes // a domain may come as a whole URL
+	}
+	err := checkTarget(permission.Target, limit)
+	if err != nil {
+		return nil, err
+	}
+	n := need{shown: schemas.Permission{Kind: permission.Kind, Target: permission.Target, Level: permission.Level}}
+	switch permission.Kind {
+	case schemas.KindPath:
+		n.path = parsePlace(permission.Target)
+		n.shown.Target, n.shown.Recursive = n.path.String(), permission.Recursive
+	case schemas.KindDomain:
+		n.host, err = hostOf(permission.Target)
+		n.shown.Target = n.host.String()
+	case schemas.KindCommand:
+		return commandNeeds(&commandLine{text: permission.Target, level: permission.Level})
+	case schemas.KindTool:
+	default:
+		err = kindError(permission.Kind)
+	}
+	return []need{n}, err
+}
+
+func commandNeeds(line *commandLine) ([]need, error) {
+	parts, err := shell.Split(line.text)
+	if err != nil {
+		return nil, err
+	}
+	if len(parts) == 0 {
+		parts = []*shell.Part{{Text: line.text, Doubt: "it names no command"}}
+	}
+	needs := make([]need, len(parts))
+	for i, part := range parts {
+		n := need{part: part, line: line, shown: schemas.Permission{Kind: schemas.KindCommand, Target: clip(part.Text), Level: line.level}}
+		if part.Action != shell.Run {
+			if len(part.Text) > maxTarget {
+				return nil, fmt.Errorf("a redirection names a file of more than %d bytes", maxTarget)
+			}
+			n.path = parsePlace(part.Text)
+			n.shown = schemas.Permission{Kind: schemas.KindPath, Target: clip(n.path.String()), Level: schemas.LevelWrite}
+			if part.Action == shell.Read {
+				n.shown.Level = schemas.LevelRead
+			}
+		}
+		needs[i] = n
+	}
+	return needs, nil
+}
+
+// clip shortens text that is only shown. The whole of it is in the call's arguments.
+func clip(text string) string {
+	const limit = 512
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "…"
+}
+
+// Covers reports whether each needed permission is among those allowed, at that level or a higher one.
+// Targets are compared as text.
+func Covers(allowed, needed []schemas.Permission) bool {
+next:
+	for _, n := range needed {
+		for _, a := range allowed {
+			if a.Kind == n.Kind && a.Target == n.Target && rank(n.Level) > 0 && rank(a.Level) >= rank(n.Level) && (a.Recursive || !n.Recursive) {
+				continue next
+			}
+		}
+		return false
+	}
+	return true
+}

@@ -1,0 +1,204 @@
+package permission
+
+import (
+	"errors"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// place is a cleaned path, cut where it stops leading out of the tool's root.
+type place struct {
+	// anchor is empty for a path under the root. Else it ends in a slash: "/", "../../", "~/", "C:/".
+	anchor string
+	// rest has no "." or "..", and is empty for the anchor itself.
+	rest string
+}
+
+func parsePlace(text string) place {
+	var p place
+	if !startsElsewhere(text) {
+		text = path.Clean(text)
+	}
+	if path.IsAbs(text) {
+		return place{"/", text[1:]}
+	}
+	if startsElsewhere(text) {
+		first, rest, _ := strings.Cut(text, "/")
+		p.anchor, text = first+"/", path.Clean("./"+rest)
+	}
+	for text == ".." || strings.HasPrefix(text, "../") {
+		p.anchor, text = p.anchor+"../", text[min(len(text), len("../")):]
+	}
+	if text != "." {
+		p.rest = text
+	}
+	return p
+}
+
+// startsElsewhere reports whether a tool may take the path's first name for a home folder, a drive or a URL's scheme.
+func startsElsewhere(text string) bool {
+	first, _, _ := strings.Cut(text, "/")
+	return strings.HasPrefix(first, "~") || strings.HasSuffix(first, ":") || len(first) > 1 && first[1] == ':'
+}
+
+func (p place) String() string {
+	switch {
+	case p.rest != "" || p.anchor == "/":
+		return p.anchor + p.rest
+	case p.anchor == "":
+		return "."
+	default:
+		return strings.TrimSuffix(p.anchor, "/")
+	}
+}
+
+// onWindows is the place that the path means where a backslash separates names.
+func (p place) onWindows() (place, bool) {
+	if !strings.Contains(p.anchor, `\`) && !strings.Contains(p.rest, `\`) {
+		return p, false
+	}
+	return parsePlace(strings.ReplaceAll(p.String(), `\`, "/")), true
+}
+
+// pathPattern matches paths by whole names.
+type pathPattern struct {
+	place
+	lower string
+	wild  bool
+}
+
+func parsePathPattern(text string) (*pathPattern, error) {
+	if !doublestar.ValidatePattern(text) {
+		return nil, errBadGlob
+	}
+	p := &pathPattern{place: parsePlace(text)}
+	if !doublestar.ValidatePattern(p.rest) || strings.ContainsAny(p.anchor, globCharacters) {
+		return nil, errors.New("it cannot have a pattern in a home folder or drive, or .. within brackets")
+	}
+	for i := 0; i < len(p.rest); i++ {
+		if p.rest[i] == '\\' {
+			i++
+		} else if strings.IndexByte("*?[{", p.rest[i]) >= 0 {
+			p.wild = true
+		}
+	}
+	p.lower = strings.ToLower(p.rest)
+	return p, nil
+}
+
+// within reports whether the pattern matches the path or a folder above it.
+func within(pattern, name string) bool {
+	if pattern == "" {
+		return true
+	}
+	for end := len(name); end > 0; end = strings.LastIndexByte(name[:end], '/') {
+		if doublestar.MatchUnvalidated(pattern, name[:end]) {
+			return true
+		}
+	}
+	return pattern == "**"
+}
+
+func (p *pathPattern) covers(n *need) bool {
+	if n.shown.Kind != schemas.KindPath || !p.holds(n.path, n.shown.Recursive) {
+		return false
+	}
+	other, differs := n.path.onWindows()
+	return !differs || p.holds(other, n.shown.Recursive)
+}
+
+func (p *pathPattern) holds(target place, recursive bool) bool {
+	if p.anchor != target.anchor {
+		return false
+	}
+	if !p.wild || p.rest == "**" {
+		return within(p.rest, target.rest)
+	}
+	if folder, ok := strings.CutSuffix(p.rest, "/**"); ok {
+		return within(folder, target.rest)
+	}
+	return !recursive && target.rest != "" && doublestar.MatchUnvalidated(p.rest, target.rest)
+}
+
+func (p *pathPattern) catches(n *need) certainty {
+	if n.shown.Kind != schemas.KindPath {
+		return no
+	}
+	found := p.names(n.path)
+	if other, differs := n.path.onWindows(); differs {
+		found = max(found, p.names(other))
+	}
+	if n.doubt() != "" {
+		return max(found, maybe)
+	}
+	return found
+}
+
+func (p *pathPattern) names(target place) certainty {
+	found := p.reaches(p.rest, target.anchor, target.rest)
+	if found != no {
+		return found
+	}
+	// On a file system that ignores case, this is the same file.
+	if lower := strings.ToLower(target.rest); lower != target.rest || p.lower != p.rest {
+		return min(maybe, p.reaches(p.lower, target.anchor, lower))
+	}
+	return no
+}
+
+// reaches matches without knowing where the root is. So a path from outside may come back in at any of its names.
+func (p *pathPattern) reaches(pattern, anchor, name string) certainty {
+	switch {
+	case anchor == p.anchor && within(pattern, name):
+		return yes
+	case anchor == "" || anchor == "/" && p.anchor == "/":
+		return no
+	case pattern != "" && within("**/"+pattern, name), p.anchor == "" && (pattern == "" || pattern == "**" || within(pattern, anchor+name)):
+		return yes
+	case p.anchor == "":
+		return no
+	case anchor == "/" && pattern != "" || anchor == p.anchor && !strings.Contains(anchor, ".."):
+		return no
+	default:
+		return maybe // the path starts from a folder that the pattern may hold
+	}
+}
+
+// below lists the patterns that a tool must skip in order to keep out of this one while it walks the folder.
+func (p *pathPattern) below(folder place) []string {
+	pattern := p.String()
+	switch {
+	case folder.anchor == "" && p.anchor != "":
+		return nil
+	case folder.anchor != p.anchor:
+		pattern = "**/" + strings.TrimPrefix(p.rest, "**/")
+		if p.rest == "" {
+			pattern = "**"
+		}
+	case !p.mayBeUnder(folder.rest):
+		return nil
+	}
+	if pattern == "**" || strings.HasSuffix(pattern, "/**") {
+		return []string{pattern}
+	}
+	return []string{pattern, pattern + "/**"}
+}
+
+// mayBeUnder compares the pattern's leading plain names with the folder's.
+func (p *pathPattern) mayBeUnder(folder string) bool {
+	if folder == "" {
+		return true
+	}
+	names := strings.Split(p.rest, "/")
+	if wild := slices.IndexFunc(names, func(name string) bool { return strings.ContainsAny(name, globCharacters) }); wild >= 0 {
+		names = names[:wild]
+	}
+	folders := strings.Split(folder, "/")
+	shared := min(len(names), len(folders))
+	return slices.EqualFunc(names[:shared], folders[:shared], strings.EqualFold)
+}

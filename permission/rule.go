@@ -1,0 +1,117 @@
+package permission
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/toolbus/toolbus/internal/config"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+type rule struct {
+	id, reason          string
+	agent, source, tool glob
+	// target is nil in a rule on the tool, which matches whatever the call needs.
+	target target
+	// level is a rank, or 0 for any.
+	level     int
+	when      *condition
+	approvers []string
+	expires   time.Duration
+}
+
+var identityName = regexp.MustCompile(`^[a-z][a-z0-9_-]{0,31}$`)
+
+func compileRule(source config.Rule) (*rule, error) {
+	if err := checkRule(source); err != nil {
+		return nil, err
+	}
+	r := &rule{
+		id: source.ID, reason: source.Reason, level: rank(source.Level), expires: time.Duration(source.Expires),
+		approvers: slices.Compact(slices.Sorted(slices.Values(source.Approvers))),
+	}
+	var err error
+	for _, field := range []struct {
+		name, text string
+		glob       *glob
+	}{{"agent", source.Agent, &r.agent}, {"source", source.Source, &r.source}, {"tool", source.Tool, &r.tool}} {
+		if *field.glob, err = parseGlob(field.text); err != nil {
+			return nil, fmt.Errorf("%s %q: %w", field.name, field.text, err)
+		}
+	}
+	for _, field := range []struct {
+		kind schemas.Kind
+		text string
+	}{{schemas.KindPath, source.Path}, {schemas.KindDomain, source.Domain}, {schemas.KindCommand, source.Command}} {
+		if field.text == "" {
+			continue
+		}
+		if r.target != nil {
+			return nil, errors.New("a rule has at most one of path, domain and command: write a rule for each")
+		}
+		if r.target, err = parseTarget(field.kind, field.text); err != nil {
+			return nil, fmt.Errorf("%s %q: %w", field.kind, field.text, err)
+		}
+	}
+	r.when, err = compileCondition(source.When)
+	return r, err
+}
+
+func checkRule(r config.Rule) error {
+	switch {
+	case r.Effect != schemas.EffectAllow && r.Effect != schemas.EffectAsk && r.Effect != schemas.EffectDeny:
+		return fmt.Errorf("effect must be allow, ask or deny, got %q", r.Effect)
+	case r.Effect != schemas.EffectAsk && (r.Approvers != nil || r.Expires != 0):
+		return errors.New("approvers and expires belong only on an ask rule")
+	case r.Approvers != nil && len(r.Approvers) == 0:
+		return errors.New("approvers is empty, so nobody could answer: name one, or leave it out")
+	case r.Expires < 0:
+		return errors.New("expires must not be negative")
+	}
+	for _, name := range r.Approvers {
+		if !identityName.MatchString(name) {
+			return fmt.Errorf("approvers: %q is not an identity's name", name)
+		}
+	}
+	if r.Level != "" {
+		return checkLevel(r.Level)
+	}
+	return nil
+}
+
+// binds reports whether a deny or ask rule is about this call at this level, whatever its target and condition.
+func (r *rule) binds(call *Call, n *need) bool {
+	return r.level <= rank(n.shown.Level) && r.agent.matches(call.Agent) && r.source.matches(call.Source) &&
+		(r.tool.matches(call.Tool) || r.tool.covers(n))
+}
+
+// catches matches a deny or ask rule, but for its condition.
+func (r *rule) catches(call *Call, n *need) certainty {
+	switch {
+	case !r.binds(call, n):
+		return no
+	case r.target == nil:
+		return yes
+	default:
+		return r.target.catches(n)
+	}
+}
+
+// covers matches an allow rule, but for its condition.
+func (r *rule) covers(call *Call, n *need) bool {
+	return (r.level == 0 || r.level >= rank(n.shown.Level)) && n.doubt() == "" &&
+		r.agent.matches(call.Agent) && r.source.matches(call.Source) && r.tool.matches(call.Tool) &&
+		(r.target == nil || r.target.covers(n))
+}
+
+// says words what the rule does, with its author's reason.
+func (r *rule) says(what string) string {
+	text := fmt.Sprintf("rule %q %s", r.id, what)
+	if r.reason != "" {
+		text += ": " + r.reason
+	}
+	return text
+}

@@ -1,0 +1,108 @@
+package permission
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/toolbus/toolbus/internal/shell"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// certainty is how sure a match is.
+type certainty int
+
+const (
+	no certainty = iota
+	maybe
+	yes
+)
+
+// target is the pattern of a rule or grant. Doubt always counts against the call, so there are two ways to match.
+type target interface {
+	// covers reports whether the need is surely and wholly within the pattern.
+	covers(n *need) bool
+	// catches says whether the pattern names the need, however that is spelt.
+	catches(n *need) certainty
+}
+
+func parseTarget(kind schemas.Kind, text string) (target, error) {
+	if err := checkTarget(text, maxTarget); err != nil {
+		return nil, err
+	}
+	switch kind {
+	case schemas.KindPath:
+		return parsePathPattern(text)
+	case schemas.KindDomain:
+		return parseHost(text)
+	case schemas.KindCommand:
+		pattern, err := shell.ParsePattern(text)
+		return commandPattern{pattern}, err
+	case schemas.KindTool:
+		return parseGlob(text)
+	default:
+		return nil, kindError(kind)
+	}
+}
+
+type commandPattern struct{ *shell.Pattern }
+
+func (p commandPattern) covers(n *need) bool { return n.part != nil && p.Covers(n.part) }
+
+func (p commandPattern) catches(n *need) certainty {
+	switch {
+	case n.part == nil:
+		return no
+	case p.Catches(n.part):
+		return yes
+	case p.MayCatch(n.part):
+		return maybe
+	default:
+		return no
+	}
+}
+
+// glob matches the name of an agent, source or tool. The empty one matches any.
+type glob struct {
+	text string
+	wild bool
+}
+
+const globCharacters = `*?[]{}\`
+
+var errBadGlob = errors.New("it is not a valid pattern: close each [ and {, or put \\ before it")
+
+func parseGlob(text string) (glob, error) {
+	if !doublestar.ValidatePattern(text) {
+		return glob{}, errBadGlob
+	}
+	return glob{text, strings.ContainsAny(text, globCharacters)}, nil
+}
+
+func (g glob) matches(name string) bool {
+	return g.text == "" || !g.wild && g.text == name || g.wild && doublestar.MatchUnvalidated(g.text, name)
+}
+
+func (g glob) covers(n *need) bool {
+	return n.shown.Kind == schemas.KindTool && g.matches(n.shown.Target)
+}
+
+func (g glob) catches(n *need) certainty {
+	if g.covers(n) {
+		return yes
+	}
+	return no
+}
+
+// escapeGlob makes the pattern that matches just this text.
+func escapeGlob(text string) string {
+	var pattern strings.Builder
+	for _, c := range []byte(text) {
+		if strings.IndexByte(globCharacters, c) >= 0 {
+			pattern.WriteByte('\\')
+		}
+		pattern.WriteByte(c)
+	}
+	return pattern.String()
+}
