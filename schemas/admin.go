@@ -50,6 +50,8 @@ type Identities struct {
 	// Token is the new one, after add or rotate. It cannot be had again.
 	Token      string `json:"token,omitempty"`
 	NextCursor string `json:"next_cursor,omitempty"`
+	// Notice says what the operator has yet to do for a change to hold on an outside NATS server.
+	Notice string `json:"notice,omitempty"`
 }
 
 // ForgetRequest removes a source that has no live instance, and frees its id.

@@ -1,0 +1,93 @@
+package broker
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+
+	"github.com/toolbus/toolbus/bus"
+)
+
+// LockDataDir makes the data folder private, creating it if need be, and keeps any other daemon out until unlock is
+// called or the process ends.
+func LockDataDir(dir string) (unlock func(), err error) {
+	unusable := func(err error) error {
+		return fmt.Errorf("cannot use the data folder (%w): set TOOLBUS_DATA_DIR to a folder of this user's", err)
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, unusable(err)
+	}
+	info, err := os.Stat(dir)
+	if err != nil {
+		return nil, unusable(err)
+	}
+	if info.Mode()&os.ModeSticky != 0 {
+		return nil, fmt.Errorf("the data folder %s is shared with other users: set TOOLBUS_DATA_DIR to a folder inside it", dir)
+	}
+	if info.Mode().Perm() != 0o700 {
+		if err := os.Chmod(dir, 0o700); err != nil {
+			return nil, unusable(err)
+		}
+	}
+	lock := flock.New(filepath.Join(dir, "lock"))
+	locked, err := lock.TryLock()
+	if err != nil {
+		return nil, unusable(err)
+	}
+	if !locked {
+		return nil, fmt.Errorf("another toolbus is using the data folder %s: stop it, or set TOOLBUS_DATA_DIR", dir)
+	}
+	return func() { _ = lock.Close() }, nil
+}
+
+// WriteLocal tells clients on this machine that the daemon is ready, and where. The file then follows changes to the
+// default identities, and goes with Close.
+func (b *Broker) WriteLocal(httpURL string) error {
+	b.mu.Lock()
+	b.httpURL = &httpURL
+	b.mu.Unlock()
+	return b.refreshLocal()
+}
+
+func (b *Broker) refreshLocal() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.httpURL == nil {
+		return nil
+	}
+	data, err := json.MarshalIndent(bus.Local{HTTP: *b.httpURL, NATS: b.URL(), Tokens: b.Identities().DefaultTokens()}, "", "  ")
+	if err != nil {
+		return err
+	}
+	return ReplaceFile(filepath.Join(b.settings.DataDir, bus.LocalFile), append(data, '\n'), 0o600)
+}
+
+func (b *Broker) withdrawLocal() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.httpURL != nil {
+		b.httpURL = nil
+		b.removeLocal()
+	}
+}
+
+// removeLocal is best effort: a folder that cannot be written fails where it matters more.
+func (b *Broker) removeLocal() { _ = os.Remove(filepath.Join(b.settings.DataDir, bus.LocalFile)) }
+
+// ReplaceFile writes a file so that a reader sees all of the old content or all of the new.
+func ReplaceFile(path string, data []byte, mode os.FileMode) error {
+	draft, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+"-*")
+	if err != nil {
+		return fmt.Errorf("write %s: %w", path, errors.Unwrap(err))
+	}
+	defer os.Remove(draft.Name())
+	_, err = draft.Write(data)
+	if err := errors.Join(err, draft.Chmod(mode), draft.Sync(), draft.Close()); err != nil {
+		return err
+	}
+	return os.Rename(draft.Name(), path)
+}

@@ -1,0 +1,113 @@
+package identity
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// A page ends at whichever comes first. Scopes make most of its size.
+const (
+	pageIdentities   = 200
+	pageScopeEntries = 2 * maxScope
+)
+
+// Handle answers the identity verb. A refusal is a *schemas.Error. A change holds on this daemon when it returns.
+func (r *Registry) Handle(ctx context.Context, request schemas.IdentityRequest) (schemas.Identities, error) {
+	r.changing.Lock()
+	defer r.changing.Unlock()
+	if err := r.mirror.Sync(ctx); err != nil {
+		return schemas.Identities{}, err
+	}
+	switch request.Action {
+	case schemas.IdentityList:
+		return r.list(request.Cursor), nil
+	case schemas.IdentityAdd:
+		return r.change(ctx, request, r.add)
+	case schemas.IdentityRotate:
+		return r.change(ctx, request, r.rotate)
+	case schemas.IdentityRemove:
+		return r.change(ctx, request, r.remove)
+	default:
+		return schemas.Identities{}, invalid("action must be add, list, rotate or remove, got %.40q", request.Action)
+	}
+}
+
+func (r *Registry) list(after string) schemas.Identities {
+	page := schemas.Identities{Identities: []schemas.Identity{}}
+	entries := 0
+	for _, known := range r.records() {
+		if known.Name <= after {
+			continue
+		}
+		if entries += len(known.Scope); len(page.Identities) == pageIdentities || entries > pageScopeEntries {
+			page.NextCursor = page.Identities[len(page.Identities)-1].Name
+			break
+		}
+		page.Identities = append(page.Identities, known.Identity)
+	}
+	return page
+}
+
+// An edit changes a record in place, and returns the new token, if there is one.
+type edit func(request schemas.IdentityRequest, stored *record) (token string, err error)
+
+func (r *Registry) change(ctx context.Context, request schemas.IdentityRequest, apply edit) (schemas.Identities, error) {
+	if err := checkName(request.Name); err != nil {
+		return schemas.Identities{}, err
+	}
+	adding := request.Action == schemas.IdentityAdd
+	if !adding && (request.Role != "" || request.Scope != nil) {
+		return schemas.Identities{}, invalid("%s takes no role or scope: to change those, remove the identity and add it again", request.Action)
+	}
+	reply := schemas.Identities{Notice: r.options.Notice}
+	err := r.bucket.Update(ctx, request.Name, func(stored *record, exists bool) (write bool, err error) {
+		if !exists {
+			*stored, exists = r.secret.defaults()[request.Name]
+		}
+		switch exists = exists && !stored.Removed; {
+		case adding && exists:
+			return false, schemas.Errorf(schemas.CodeConflict, "the identity %q exists: rotate it for a new token", request.Name)
+		case !adding && !exists:
+			return false, schemas.Errorf(schemas.CodeNotFound, "there is no identity %q", request.Name)
+		}
+		reply.Token, err = apply(request, stored)
+		reply.Identities = []schemas.Identity{stored.Identity}
+		return true, err
+	})
+	if err != nil {
+		return schemas.Identities{}, err
+	}
+	// The change is stored, and its token cannot be had again, so it is reported even if the mirror has yet to catch up.
+	_ = r.mirror.Sync(ctx)
+	return reply, nil
+}
+
+func (r *Registry) add(request schemas.IdentityRequest, stored *record) (string, error) {
+	id, err := newIdentity(request)
+	if err != nil {
+		return "", err
+	}
+	*stored = record{Identity: id}
+	return r.rotate(request, stored)
+}
+
+func (r *Registry) rotate(_ schemas.IdentityRequest, stored *record) (string, error) {
+	token := randomToken()
+	if stored.Default {
+		stored.Salt = rand.Text()
+		token = r.secret.defaultToken(stored.Name, stored.Salt)
+	}
+	return token, stored.setToken(token)
+}
+
+func (r *Registry) remove(_ schemas.IdentityRequest, stored *record) (string, error) {
+	anotherAdmin := func(other record) bool { return other.Role == schemas.RoleAdmin && other.Name != stored.Name }
+	if stored.Role == schemas.RoleAdmin && !slices.ContainsFunc(r.records(), anotherAdmin) {
+		return "", schemas.Errorf(schemas.CodeConflict, "%q is the last admin: add another first", stored.Name)
+	}
+	*stored = record{Identity: stored.Identity, Removed: true}
+	return "", nil
+}

@@ -1,0 +1,141 @@
+package identity
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/store"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// fingerprintKey holds, as a record's Hash, the fingerprint of the secret that the store was made with. No identity
+// can have this name.
+const fingerprintKey = "_key"
+
+// ErrWrongSecret says that the store was made with another key.
+var ErrWrongSecret = errors.New("the store was made with another key")
+
+// Options are how a registry meets the NATS server.
+type Options struct {
+	// Changed is called after an identity is added, rotated or removed, through any daemon, with what it was before.
+	// That is zero for an added one.
+	Changed func(before schemas.Identity)
+	// Notice is added to the reply to each change, to say what is left for the operator to do.
+	Notice string
+}
+
+// Registry is the identities of a store, kept in memory and the same on every daemon.
+type Registry struct {
+	secret  Secret
+	options Options
+	bucket  *store.Bucket[record]
+	mirror  *store.Mirror[record]
+	// changing makes this daemon's changes one at a time.
+	changing sync.Mutex
+
+	mu     sync.RWMutex
+	loaded bool
+	byName map[string]record
+	byHash map[string]schemas.Identity
+}
+
+// Open loads the identities, and follows them until Close. They live in the bucket toolbus_identities, so a copy of
+// the store and the key file is a copy of them.
+func Open(ctx context.Context, s *store.Store, secret Secret, options Options) (*Registry, error) {
+	bucket, err := store.OpenBucket[record](ctx, s, "identities")
+	if err != nil {
+		return nil, err
+	}
+	err = bucket.Update(ctx, fingerprintKey, func(stored *record, found bool) (bool, error) {
+		if found && stored.Hash != secret.fingerprint() {
+			return false, ErrWrongSecret
+		}
+		stored.Hash = secret.fingerprint()
+		return !found, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	r := &Registry{secret: secret, options: options, bucket: bucket, byName: secret.defaults(), byHash: map[string]schemas.Identity{}}
+	for _, known := range r.byName {
+		r.byHash[known.Hash] = known.Identity
+	}
+	if r.mirror, err = bucket.Mirror(ctx, r.apply); err != nil {
+		return nil, err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.loaded = true
+	return r, nil
+}
+
+// Close stops following changes.
+func (r *Registry) Close() { r.mirror.Close() }
+
+func (r *Registry) apply(change store.Change[record]) {
+	if change.Key == fingerprintKey {
+		return
+	}
+	r.mu.Lock()
+	before, loaded := r.byName[change.Key], r.loaded
+	delete(r.byName, change.Key)
+	delete(r.byHash, before.Hash)
+	if !change.Deleted && !change.Value.Removed {
+		r.byName[change.Key] = change.Value
+		r.byHash[change.Value.Hash] = change.Value.Identity
+	}
+	r.mu.Unlock()
+	if loaded && before.Hash != change.Value.Hash && r.options.Changed != nil {
+		r.options.Changed(before.Identity)
+	}
+}
+
+// Lookup finds an identity by name. bus.OwnWorker is a worker of any scope. The caller must not change the scope.
+func (r *Registry) Lookup(name string) (schemas.Identity, bool) {
+	if name == bus.OwnWorker {
+		return unlimited(name, schemas.RoleWorker), true
+	}
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	found, ok := r.byName[name]
+	return found.Identity, ok
+}
+
+// Authenticate finds the identity that has the token.
+func (r *Registry) Authenticate(token string) (schemas.Identity, bool) {
+	hash := hashToken(token)
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	id, ok := r.byHash[hash]
+	return id, ok
+}
+
+// DefaultTokens are the current tokens of the default identities that have not been removed, by name.
+func (r *Registry) DefaultTokens() map[string]string {
+	tokens := map[string]string{}
+	for _, known := range r.records() {
+		if known.Default {
+			tokens[known.Name] = r.secret.defaultToken(known.Name, known.Salt)
+		}
+	}
+	return tokens
+}
+
+// records are in order of name.
+func (r *Registry) records() []record {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return sorted(r.byName)
+}
+
+func sorted(byName map[string]record) []record {
+	records := make([]record, 0, len(byName))
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		records = append(records, byName[name])
+	}
+	return records
+}

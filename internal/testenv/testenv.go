@@ -1,0 +1,57 @@
+// Package testenv finds what tests need from outside the module. A test that lacks something is skipped with a
+// message, but fails under CI, where a silent skip would hide it for good.
+package testenv
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"testing"
+)
+
+// startDir is read before any test can change it.
+var startDir, _ = os.Getwd()
+
+// Root is the repository's top folder, joined with the elements.
+func Root(t testing.TB, elements ...string) string {
+	t.Helper()
+	for dir := startDir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			return filepath.Join(append([]string{dir}, elements...)...)
+		}
+	}
+	t.Fatalf("there is no go.mod in or above %q", startDir)
+	return ""
+}
+
+// Data is the path of a file or folder of public data, under ../shared/data.
+func Data(t testing.TB, elements ...string) string {
+	t.Helper()
+	path := Root(t, append([]string{"..", "shared", "data"}, elements...)...)
+	if _, err := os.Stat(path); err != nil {
+		Missing(t, "the public data is not there: %v", err)
+	}
+	return path
+}
+
+// Program is the path of the first of the names that is on PATH.
+func Program(t testing.TB, names ...string) string {
+	t.Helper()
+	for _, name := range names {
+		if path, err := exec.LookPath(name); err == nil {
+			return path
+		}
+	}
+	Missing(t, "this test needs one of %q on PATH", names)
+	return ""
+}
+
+// Missing skips the test, or fails it under CI.
+func Missing(t testing.TB, format string, args ...any) {
+	t.Helper()
+	if ci, _ := strconv.ParseBool(os.Getenv("CI")); ci {
+		t.Fatalf(format, args...)
+	}
+	t.Skipf(format, args...)
+}
