@@ -1,0 +1,26 @@
+package gateway
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"time"
+)
+
+const readyTimeout = 5 * time.Second
+
+func reportAlive(w http.ResponseWriter, _ *http.Request) {
+	_, _ = io.WriteString(w, "ok\n") // fails only when the caller has gone
+}
+
+// reportReady keeps the cause for the log, since anyone may ask.
+func (s *Server) reportReady(w http.ResponseWriter, r *http.Request) {
+	ctx, cancel := context.WithTimeout(r.Context(), readyTimeout)
+	defer cancel()
+	if err := s.options.Ready(ctx); err != nil {
+		s.options.Log.Warn().Err(err).Msg("not ready")
+		http.Error(w, "not ready: the daemon's log says why", http.StatusServiceUnavailable)
+		return
+	}
+	reportAlive(w, r)
+}

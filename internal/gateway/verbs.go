@@ -1,0 +1,102 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// replyTimeout is the longest wait_ms, and a margin. It ends a request that a frozen daemon swallowed.
+const replyTimeout = 70 * time.Second
+
+// verb is the routes of the bus that share a name, such as an agent's events and an observer's. They share their
+// request and reply too, so one path serves them, and the caller's role picks the subject.
+type verb []bus.Route
+
+// verbs is all that agents, approvers and observers can ask, by name.
+func verbs() map[string]verb {
+	byName := map[string]verb{}
+	for _, route := range bus.Routes() {
+		if route.Family == bus.FamilyRequest || route.Family == bus.FamilyPermission || route.Family == bus.FamilyQuery {
+			byName[route.Name] = append(byName[route.Name], route)
+		}
+	}
+	return byName
+}
+
+func (v verb) routeFor(id schemas.Identity) (bus.Route, error) {
+	for _, route := range v {
+		if route.Family.Allows(id.Role) {
+			return route, nil
+		}
+	}
+	return bus.Route{}, schemas.Errorf(schemas.CodeForbidden, "%s is for the role %s, and %s has the role %s",
+		v[0].Name, joinRoles(v.roles()), id.Name, id.Role)
+}
+
+func (v verb) roles() []schemas.Role {
+	var roles []schemas.Role
+	for _, role := range []schemas.Role{schemas.RoleAgent, schemas.RoleApprover, schemas.RoleObserver, schemas.RoleAdmin} {
+		for _, route := range v {
+			if route.Family.Allows(role) {
+				roles = append(roles, role)
+				break
+			}
+		}
+	}
+	return roles
+}
+
+// ServeHTTP relays the body as it came, so that the daemon alone judges it and no digit changes.
+func (v verb) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	caller := callerOf(r)
+	route, err := v.routeFor(caller.identity)
+	if err != nil {
+		refuse(w, err)
+		return
+	}
+	body, err := readBody(w, r, caller.conn.MaxPayload())
+	if err != nil {
+		refuse(w, err)
+		return
+	}
+	ctx, cancel := context.WithTimeout(bus.WithTraceparent(r.Context(), r.Header.Get("traceparent")), replyTimeout)
+	defer cancel()
+	reply, err := route.CallRaw(ctx, caller.conn, caller.identity.Name, body)
+	switch {
+	case !caller.valid():
+		refuse(w, errUnauthenticated)
+	case err != nil:
+		refuse(w, causeOf(ctx, err))
+	default:
+		respondRaw(w, http.StatusOK, reply)
+	}
+}
+
+func readBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return nil, schemas.Errorf(schemas.CodeTooLarge, "the request has more than %d bytes", limit)
+	}
+	if err != nil {
+		return nil, schemas.Errorf(schemas.CodeInvalidRequest, "the request's body is cut off: %v", err)
+	}
+	return body, nil
+}
+
+func unknownRoute(w http.ResponseWriter, r *http.Request) {
+	if _, ok := verbs()[strings.TrimPrefix(r.URL.Path, "/v1/")]; ok {
+		w.Header().Set("Allow", http.MethodPost)
+		respond(w, http.StatusMethodNotAllowed, schemas.Rejection{
+			Error: *schemas.Errorf(schemas.CodeInvalidRequest, "%s takes POST, with a JSON body", r.URL.Path),
+		})
+		return
+	}
+	refuse(w, schemas.Errorf(schemas.CodeNotFound, "there is no %s %s: /v1/openapi.json lists the routes", r.Method, r.URL.Path))
+}
