@@ -18,6 +18,9 @@ import (
 // so a long wait is made of polls of this length.
 const PollWait = 10 * time.Second
 
+// PollPause parts two polls, so that a daemon that answers at once, as it does while stopping, is not flooded.
+const PollPause = 10 * time.Millisecond
+
 const (
 	firstGrace   = 5 * time.Second
 	longestGrace = 40 * time.Second

@@ -89,9 +89,9 @@ func (c *Call) Ask(ctx context.Context, question Question) ([]schemas.Permission
 		CallKey: c.CallKey, Attempt: c.Attempt, AskID: strconv.Itoa(c.pauseClock()), Permissions: question.Permissions,
 		Reason: question.Reason, Preview: question.Preview, WaitMS: new(bus.PollWait.Milliseconds()),
 	}
-	var answer schemas.AskAnswer
-	var err error
+	answer, err := bus.Ask.Retry(ctx, c.link, request, bus.PollWait)
 	for err == nil && answer.Decision == "" {
+		bus.Sleep(ctx, bus.PollPause)
 		answer, err = bus.Ask.Retry(ctx, c.link, request, bus.PollWait)
 	}
 	c.resumeClock(answer)

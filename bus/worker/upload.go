@@ -14,8 +14,6 @@ import (
 const (
 	uploadChunk   = 512 << 10
 	uploadTimeout = 15 * time.Minute
-	// uploadTries is how often an upload begins again, since a daemon that restarts may lose the chunks so far.
-	uploadTries = 5
 )
 
 // upload sends an answer that is too large for a message in chunks, and returns the answer that stands for it.
@@ -23,17 +21,15 @@ const (
 func (in *instance) upload(tool string, answer []byte) []byte {
 	ctx, cancel := context.WithTimeout(in.life, uploadTimeout)
 	defer cancel()
-	var err error
-	for range uploadTries {
-		id := nuid.Next()
-		if err = in.sendChunks(ctx, id, answer); err == nil {
-			standIn, _ := bus.Marshal(schemas.Answer{Upload: id})
-			return standIn
-		}
-		if bus.Refused(err, schemas.CodeTooLarge) {
-			return encodeFailure(schemas.Errorf(schemas.CodeTooLarge,
-				"the tool ran, but its result of %d bytes is too large to keep", len(answer)))
-		}
+	id := nuid.Next()
+	err := in.sendChunks(ctx, id, answer)
+	if err == nil {
+		standIn, _ := bus.Marshal(schemas.Answer{Upload: id})
+		return standIn
+	}
+	if bus.Refused(err, schemas.CodeTooLarge) {
+		return encodeFailure(schemas.Errorf(schemas.CodeTooLarge,
+			"the tool ran, but its result of %d bytes is too large to keep", len(answer)))
 	}
 	in.log.Error("could not deliver a large result", "tool", tool, "bytes", len(answer), "error", err)
 	return encodeFailure(schemas.Errorf(schemas.CodeOutcomeUnknown,
