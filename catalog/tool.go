@@ -1,0 +1,58 @@
+package catalog
+
+import (
+	"encoding/json"
+	"errors"
+
+	"github.com/toolbus/toolbus/catalog/internal/arguments"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// Tool is a tool's definition with config applied. It is immutable, so a call ends under the one that it started with.
+type Tool struct {
+	schemas.Tool
+	Source, Worker      string
+	Ordered, Background bool
+	// Extensions are the keys of a batch's extensions that the tool gets. Nil means all.
+	Extensions []string
+	// Fingerprint changes with the source, input schema, hints and permissions, and not with wording.
+	Fingerprint string
+
+	declared *schemas.Tool
+	// schema compiles at the first call: most tools of a large catalog are never called.
+	schema func() (*arguments.Schema, error)
+}
+
+// CheckArguments validates arguments, and returns them unwrapped and less the nulls that stand for optional properties.
+// Key order and digits stay as they were.
+func (t *Tool) CheckArguments(raw json.RawMessage) (json.RawMessage, *schemas.Error) {
+	schema, err := t.schema()
+	if err != nil {
+		return nil, unavailable(t, schemas.UnavailableNotCurrentlyCallable, "its input schema does not compile: "+err.Error())
+	}
+	return refuseArguments(schema.Check(raw))
+}
+
+// UnwrapArguments returns the object that arguments hold, however a provider has encoded it, and validates nothing.
+func UnwrapArguments(raw json.RawMessage) (json.RawMessage, *schemas.Error) {
+	return refuseArguments(arguments.Unwrap(raw))
+}
+
+func refuseArguments(checked []byte, err error) (json.RawMessage, *schemas.Error) {
+	if err != nil {
+		return nil, &schemas.Error{Code: schemas.CodeInvalidArguments, Message: err.Error()}
+	}
+	return checked, nil
+}
+
+// CheckInputSchema says why an announcement with this input schema would be refused, if it would.
+func CheckInputSchema(raw json.RawMessage, maxDepth int) error {
+	schema, err := arguments.Compile(raw, maxDepth)
+	if err != nil {
+		return err
+	}
+	if len(raw) > 0 && raw[0] != '{' || !schema.TakesObjects() {
+		return errors.New(`it must be an object schema, with "type": "object" or no type`)
+	}
+	return nil
+}

@@ -1,0 +1,151 @@
+package catalog
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/catalog/internal/arguments"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+var (
+	sourceID    = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.:-]{0,127}$`)
+	toolName    = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]{0,63}$`)
+	jsonPointer = regexp.MustCompile(`^(/([^~/]|~[01])*)+$`)
+)
+
+const (
+	maxLocation  = 4096
+	maxTimeoutMS = math.MaxInt64 / int64(time.Millisecond) / 2
+)
+
+func blank(text string) bool { return strings.TrimSpace(text) == "" }
+
+// checkHeader checks all of an announcement but its tools.
+func checkHeader(announcement *schemas.Announcement, budget int) error {
+	header := announcement.Source
+	header.Tools = nil
+	switch encoded, _ := bus.Marshal(header); {
+	case !sourceID.MatchString(header.ID):
+		return invalid("source.id must match %s, got %q", sourceID, clip(header.ID))
+	case blank(header.Name):
+		return invalid("source.name must not be blank")
+	case blank(header.Description):
+		return invalid("source.description must not be blank")
+	case header.Instructions != nil && blank(*header.Instructions):
+		return invalid("source.instructions must not be blank: leave the field out instead")
+	case announcement.MaxConcurrency < 0:
+		return invalid("max_concurrency must not be negative, got %d", announcement.MaxConcurrency)
+	case len(announcement.Location) > maxLocation:
+		return schemas.Errorf(schemas.CodeTooLarge, "location may have %d bytes, got %d", maxLocation, len(announcement.Location))
+	case len(encoded) > budget:
+		return schemas.Errorf(schemas.CodeTooLarge, "source may have %d bytes beside its tools, got %d", budget, len(encoded))
+	default:
+		return nil
+	}
+}
+
+// checkTools compiles only the schemas that the source does not already have.
+func (c *Catalog) checkTools(d *draft) error {
+	if len(d.tools) == 0 && !d.header.Pending && d.header.Failure == "" {
+		return invalid("source.tools must hold at least one tool, unless the source is pending or has failed")
+	}
+	var known map[string]*Tool
+	if s := c.view.Load().byID[d.header.ID]; s != nil {
+		known = s.current.byName
+	}
+	budget, seen := c.pieceBudget(), make(map[string]bool, len(d.tools))
+	for i, tool := range d.tools {
+		err := checkFields(tool.Tool)
+		switch {
+		case err != nil:
+		case seen[tool.Name]:
+			err = errors.New("name is used by an earlier tool")
+		case tool.size > budget:
+			return schemas.Errorf(schemas.CodeTooLarge, "source.tools[%d] (%s) may have %d bytes, got %d", i, tool.Name, budget, tool.size)
+		default:
+			err = c.checkSchemas(tool.Tool, known[tool.Name])
+		}
+		if err != nil {
+			code := schemas.CodeInvalidRequest
+			if errors.Is(err, arguments.ErrTooDeep) {
+				code = schemas.CodeTooLarge
+			}
+			return schemas.Errorf(code, "source.tools[%d].%v (tool %q)", i, err, clip(tool.Name))
+		}
+		seen[tool.Name] = true
+	}
+	return nil
+}
+
+func (c *Catalog) checkSchemas(tool *schemas.Tool, known *Tool) error {
+	if known == nil {
+		known = &Tool{}
+	}
+	if !bytes.Equal(tool.InputSchema, known.InputSchema) {
+		if err := CheckInputSchema(tool.InputSchema, c.options.MaxDepth); err != nil {
+			return fmt.Errorf("input_schema is not usable: %w", err)
+		}
+	}
+	if !bytes.Equal(tool.OutputSchema, known.OutputSchema) {
+		if _, err := arguments.Compile(tool.OutputSchema, c.options.MaxDepth); err != nil {
+			return fmt.Errorf("output_schema is not usable: %w", err)
+		}
+	}
+	return nil
+}
+
+func checkFields(tool *schemas.Tool) error {
+	switch {
+	case !toolName.MatchString(tool.Name):
+		return fmt.Errorf("name must match %s", toolName)
+	case blank(tool.Description):
+		return errors.New("description must not be blank")
+	case tool.TimeoutMS != nil && (*tool.TimeoutMS < 0 || *tool.TimeoutMS > maxTimeoutMS):
+		return fmt.Errorf("timeout_ms must be from 0, for none, to %d, got %d", maxTimeoutMS, *tool.TimeoutMS)
+	}
+	if tool.Unavailable != "" {
+		err := oneOf("unavailable", tool.Unavailable, schemas.UnavailableNoWorkers, schemas.UnavailableNotCurrentlyCallable,
+			schemas.UnavailableNoPeersConfigured, schemas.UnavailableTemporarily)
+		if err != nil {
+			return err
+		}
+	}
+	for i, permission := range tool.Permissions {
+		if err := checkPermission(permission); err != nil {
+			return fmt.Errorf("permissions[%d].%w", i, err)
+		}
+	}
+	return nil
+}
+
+func checkPermission(p schemas.Permission) error {
+	if err := oneOf("kind", p.Kind, schemas.KindPath, schemas.KindDomain, schemas.KindCommand, schemas.KindTool); err != nil {
+		return err
+	}
+	switch {
+	case p.Target != "" && p.TargetFrom != "":
+		return errors.New("target and target_from cannot both be given")
+	case p.Target == "" && p.TargetFrom == "":
+		return errors.New("target or target_from is required")
+	case p.TargetFrom != "" && !jsonPointer.MatchString(p.TargetFrom):
+		return fmt.Errorf("target_from must be a JSON Pointer such as /path, got %q", clip(p.TargetFrom))
+	case p.Recursive && p.Kind != schemas.KindPath:
+		return errors.New("recursive is only for paths")
+	}
+	return oneOf("level", p.Level, schemas.LevelRead, schemas.LevelWrite, schemas.LevelExecute, schemas.LevelAdmin)
+}
+
+func oneOf[T ~string](field string, got T, allowed ...T) error {
+	if slices.Contains(allowed, got) {
+		return nil
+	}
+	return fmt.Errorf("%s must be one of %q, got %q", field, allowed, clip(string(got)))
+}
