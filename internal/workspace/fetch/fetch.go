@@ -1,0 +1,146 @@
+// Package fetch gets a web page for a model, without reaching into private networks.
+package fetch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/net/idna"
+)
+
+// MaxBytes is how much of a body is read, counted after decompression.
+const MaxBytes = 5 << 20
+
+const (
+	maxRedirects   = 10
+	maxHeaderBytes = 256 << 10
+	connectTimeout = 15 * time.Second
+)
+
+// hostNames maps names as a resolver does, but takes the underscores that real hosts have.
+var hostNames = idna.New(idna.MapForLookup(), idna.StrictDomainName(false))
+
+// Options say where a fetch may go.
+type Options struct {
+	// PrivateNetworks may be dialled although they are not public.
+	PrivateNetworks []netip.Prefix
+	// Redirect is asked before each redirect is followed. Its error ends the fetch, and is wrapped in Get's.
+	Redirect func(to *url.URL) error
+}
+
+// Page is a response, whatever its status.
+type Page struct {
+	// URL is where the redirects led.
+	URL         *url.URL
+	Status      int
+	ContentType string
+	Body        []byte
+	// Truncated says that there was more than MaxBytes.
+	Truncated bool
+}
+
+// Parse reads an http or https URL, and spells its host in the one way that policy is to see and Get to dial.
+func Parse(address string) (*url.URL, error) {
+	target, err := url.Parse(address)
+	if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	return target, normalise(target)
+}
+
+func normalise(target *url.URL) error {
+	if target.Scheme != "http" && target.Scheme != "https" {
+		return errors.New("it must start with http:// or https://")
+	}
+	host, err := canonicalHost(target.Hostname())
+	if err != nil {
+		return err
+	}
+	if port := target.Port(); port != "" {
+		host += ":" + port
+	}
+	target.Host = host
+	return nil
+}
+
+func canonicalHost(host string) (string, error) {
+	if address, err := netip.ParseAddr(host); err == nil {
+		if address = address.Unmap(); address.Is6() {
+			return "[" + address.WithZone("").String() + "]", nil
+		}
+		return address.String(), nil
+	}
+	name, err := hostNames.ToASCII(host)
+	name = strings.TrimSuffix(name, ".")
+	if err != nil || strings.Contains("."+name+".", "..") || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-_.") != "" {
+		return "", fmt.Errorf("%q is not a host name", host)
+	}
+	return name, nil
+}
+
+// Get fetches a URL that came from Parse. It uses no proxy, since a proxy would do the dialling that we must check.
+func Get(ctx context.Context, target *url.URL, options Options) (Page, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
+	if err != nil {
+		return Page{}, err
+	}
+	request.Header.Set("User-Agent", "toolbus")
+	response, err := newClient(options).Do(request)
+	if err != nil {
+		return Page{}, err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(response.Body, MaxBytes+1))
+	if err != nil {
+		return Page{}, fmt.Errorf("read the response: %w", err)
+	}
+	page := Page{
+		URL: response.Request.URL, Status: response.StatusCode, ContentType: response.Header.Get("Content-Type"),
+		Body: body[:min(len(body), MaxBytes)], Truncated: len(body) > MaxBytes,
+	}
+	if page.ContentType == "" {
+		page.ContentType = http.DetectContentType(body)
+	}
+	return page, nil
+}
+
+func newClient(options Options) *http.Client {
+	dialer := &net.Dialer{
+		Timeout: connectTimeout,
+		// Checked on the very address being dialled, so a name cannot resolve one way for the check and another after.
+		Control: func(_, address string, _ syscall.RawConn) error {
+			peer, err := netip.ParseAddrPort(address)
+			if err != nil {
+				return err
+			}
+			return checkAddress(peer.Addr(), options.PrivateNetworks)
+		},
+	}
+	return &http.Client{
+		Transport: &http.Transport{
+			DialContext:            dialer.DialContext,
+			TLSHandshakeTimeout:    connectTimeout,
+			MaxResponseHeaderBytes: maxHeaderBytes,
+			DisableKeepAlives:      true,
+		},
+		CheckRedirect: func(next *http.Request, earlier []*http.Request) error {
+			if len(earlier) > maxRedirects {
+				return fmt.Errorf("more than %d redirects", maxRedirects)
+			}
+			if err := normalise(next.URL); err != nil {
+				return fmt.Errorf("bad redirect: %w", err)
+			}
+			next.Header.Del("Referer") // the first URL may hold a secret
+			return options.Redirect(next.URL)
+		},
+	}
+}

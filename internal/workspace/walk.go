@@ -1,0 +1,115 @@
+package workspace
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/toolbus/toolbus/bus/worker"
+	"github.com/toolbus/toolbus/internal/workspace/tree"
+)
+
+// bulkyFolders would crowd out a project's own files. They are entered only when a call names them.
+var bulkyFolders = []string{".git", ".hg", ".svn", "node_modules", ".venv", "__pycache__"}
+
+// filter is a glob. With no slash it matches a name at any depth, and otherwise a path from where the walk began.
+type filter string
+
+func (f filter) check(field string) error {
+	if !doublestar.ValidatePattern(string(f)) {
+		return invalid("%s %q is not a valid glob", field, f)
+	}
+	// Matching tries each combination of alternatives, and cannot be cancelled.
+	if strings.Count(string(f), "{") > 4 || len(f) > 1024 {
+		return invalid("%s is too complex: it may have 4 groups in braces, and 1024 bytes", field)
+	}
+	return nil
+}
+
+func (f filter) matches(entry tree.Entry) bool {
+	if !strings.Contains(string(f), "/") {
+		return f == "" || doublestar.MatchUnvalidated(string(f), path.Base(entry.Inside))
+	}
+	pattern := strings.TrimPrefix(string(f), "./")
+	// Models also write the path from the workspace's root.
+	return doublestar.MatchUnvalidated(pattern, entry.Inside) || doublestar.MatchUnvalidated(pattern, entry.Name)
+}
+
+// omissions is what a walk left out.
+type omissions struct {
+	// heldBack counts whether or not the filter matches, or the count would give away names.
+	heldBack   int
+	unreadable int
+	bulky      []string
+}
+
+func (o omissions) notes() []string {
+	var notes []string
+	if o.heldBack > 0 {
+		notes = append(notes, fmt.Sprintf("Skipped %s that policy holds back.", count(o.heldBack, "file")))
+	}
+	if o.unreadable > 0 {
+		notes = append(notes, fmt.Sprintf("Could not read %d of the files and folders in full.", o.unreadable))
+	}
+	if len(o.bulky) > 0 {
+		notes = append(notes, fmt.Sprintf("Did not look inside %s: name one in path to do so.", strings.Join(o.bulky, ", ")))
+	}
+	return notes
+}
+
+// walk visits what the filter matches below a name, less what the call's permissions hold back.
+func (w *Workspace) walk(ctx context.Context, call *worker.Call, name string, filter filter, visit func(tree.Entry) error) (omissions, error) {
+	start, err := w.authorise(call, name, walking)
+	if err != nil {
+		return omissions{}, err
+	}
+	var except []string
+	for _, allowed := range call.Permissions {
+		except = append(except, allowed.Except...)
+	}
+	var left omissions
+	heldFolder := "" // the walk is depth first, so what follows a folder is inside it
+	left.unreadable, err = start.Walk(ctx, func(entry tree.Entry) error {
+		inHeld := heldFolder != "" && strings.HasPrefix(entry.Real, heldFolder)
+		if inHeld || excepted(except, entry) {
+			if !entry.Type.IsDir() {
+				left.heldBack++
+			} else if !inHeld {
+				heldFolder = entry.Real + "/"
+			}
+			return nil
+		}
+		if filter.matches(entry) {
+			if err := visit(entry); err != nil {
+				return err
+			}
+		}
+		if base := path.Base(entry.Real); entry.Type.IsDir() && slices.Contains(bulkyFolders, base) && !strings.Contains(string(filter), base+"/") {
+			if !slices.Contains(left.bulky, base) {
+				left.bulky = append(left.bulky, base)
+			}
+			return fs.SkipDir
+		}
+		return nil
+	})
+	if err != nil {
+		return left, fileError(name, err)
+	}
+	return left, nil
+}
+
+// excepted takes a pattern that it cannot read to match.
+func excepted(patterns []string, entry tree.Entry) bool {
+	matches := func(pattern, name string) bool {
+		match, err := doublestar.Match(pattern, name)
+		return match || err != nil
+	}
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		return matches(pattern, entry.Real) || entry.Name != entry.Real && matches(pattern, entry.Name)
+	})
+}
