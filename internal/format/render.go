@@ -38,9 +38,7 @@ func render(result *schemas.Result, imageTypes []string) []part {
 			parts = append(parts, part{text: text})
 		}
 	}
-	if len(result.EditedArguments) > 0 {
-		say("The approver edited this call. Its arguments became: " + ValueText(result.EditedArguments))
-	}
+	say(EditNote(result))
 	before := len(parts)
 	say(outcome(result))
 	if !OutputRepeatsContent(result) {
@@ -53,15 +51,31 @@ func render(result *schemas.Result, imageTypes []string) []part {
 			say(text)
 		}
 	}
-	switch {
-	case result.Truncated && result.Ref != "":
-		say(fmt.Sprintf(`[This result was shortened. To read it all, call read_result with {"ref":%q}, and an "offset" to skip ahead.]`, result.Ref))
-	case result.Truncated:
-		say("[This result was shortened, and the rest cannot be read.]")
-	case len(parts) == before:
+	say(TruncationNote(result))
+	if len(parts) == before {
 		say("(no output)")
 	}
 	return parts
+}
+
+// EditNote tells a model of an approver's edit, if there was one.
+func EditNote(result *schemas.Result) string {
+	if len(result.EditedArguments) == 0 {
+		return ""
+	}
+	return "The approver edited this call. Its arguments became: " + ValueText(result.EditedArguments)
+}
+
+// TruncationNote tells a model how to read the rest of a result, if it was shortened.
+func TruncationNote(result *schemas.Result) string {
+	switch {
+	case !result.Truncated:
+		return ""
+	case result.Ref == "":
+		return "[This result was shortened, and the rest cannot be read.]"
+	default:
+		return fmt.Sprintf(`[This result was shortened. To read it all, call read_result with {"ref":%q}, and an "offset" to skip ahead.]`, result.Ref)
+	}
 }
 
 // outcome words any end but a success.

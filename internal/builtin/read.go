@@ -1,0 +1,63 @@
+package builtin
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/toolbus/toolbus/bus/worker"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+const (
+	defaultPage = 32 << 10
+	// maxPage keeps a page short of being shortened itself.
+	maxPage = 96 << 10
+)
+
+var readResult = worker.Tool{
+	Name: "read_result", DisplayName: "Read result",
+	Description: "Read a page of an earlier tool result that was shortened because it was too large.",
+	InputSchema: json.RawMessage(`{"type":"object","properties":{
+		"ref":{"type":"string","description":"The ref that the shortened result gave."},
+		"offset":{"type":"integer","minimum":0,"description":"The byte to start at: 0 by default."},
+		"limit":{"type":"integer","minimum":1,"description":"How many bytes to read: 32768 by default, 98304 at most."},
+		"block":{"type":"integer","minimum":0,"description":"The number of a block, such as an image, to get instead of text."}},
+		"required":["ref"],"additionalProperties":false}`),
+}
+
+type readArguments struct {
+	Ref    string `json:"ref"`
+	Offset int64  `json:"offset"`
+	Limit  int64  `json:"limit"`
+	Block  *int   `json:"block"`
+}
+
+func (o Options) readResult(ctx context.Context, call *worker.Call) (schemas.Answer, error) {
+	in, err := worker.Decode[readArguments](call.Arguments)
+	if err != nil {
+		return schemas.Answer{}, err
+	}
+	own := func(owner schemas.BatchRef) bool { return owner.Agent == call.Agent && owner.SessionID == call.SessionID }
+	if in.Block != nil {
+		block, err := o.Results.ReadBlock(ctx, in.Ref, *in.Block, own)
+		if err != nil {
+			return schemas.Answer{}, asCallError(err)
+		}
+		return schemas.Answer{Content: []schemas.Content{block}, Summary: fmt.Sprintf("block %d", *in.Block)}, nil
+	}
+	request := schemas.BlobRequest{Ref: in.Ref, Offset: in.Offset, Limit: min(cmp.Or(in.Limit, defaultPage), maxPage)}
+	page, err := o.Results.ReadText(ctx, request, own)
+	if err != nil {
+		return schemas.Answer{}, asCallError(err)
+	}
+	end := page.Offset + int64(len(page.Data))
+	span := fmt.Sprintf("bytes %d to %d of %d", page.Offset, end, page.Size)
+	note := fmt.Sprintf(`[These are %s. To go on, use "offset": %d.]`, span, end)
+	if page.EOF {
+		note = fmt.Sprintf("[These are %s, which is the end.]", span)
+	}
+	// The text is the output by itself, so that a program can join the pages.
+	return schemas.Answer{Output: text(string(page.Data)), Content: []schemas.Content{{Type: "text", Text: note}}, Summary: span}, nil
+}
