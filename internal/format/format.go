@@ -4,6 +4,7 @@ package format
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"strings"
@@ -75,7 +76,8 @@ func Calls(f schemas.Format, message json.RawMessage) ([]schemas.Call, error) {
 		return nil, schemas.Errorf(schemas.CodeInvalidRequest, "format is %q, but the message has the shape of %q", f, other)
 	}
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		field := strings.TrimSuffix("message."+mismatch.Field, ".")
+		// Only the path's last step is sure to be a JSON name: the others may be embedded Go types.
+		field := cmp.Or(mismatch.Field[strings.LastIndex(mismatch.Field, ".")+1:], "the message or its item")
 		return nil, schemas.Errorf(schemas.CodeInvalidRequest, "in the format %q, %s cannot be a JSON %s", f, field, mismatch.Value)
 	}
 	if err != nil {

@@ -23,6 +23,7 @@ func parseObject(raw json.RawMessage) object {
 		return nil
 	}
 	var members object
+	seen := map[string]bool{}
 	for decoder.More() {
 		token, err := decoder.Token()
 		key, ok := token.(string)
@@ -30,7 +31,12 @@ func parseObject(raw json.RawMessage) object {
 		if err != nil || !ok || decoder.Decode(&value) != nil {
 			return nil
 		}
-		members = append(members, member{key, value})
+		// Of a repeated key the last counts, as it does for the validator.
+		if seen[key] {
+			members.set(key, value)
+		} else {
+			members, seen[key] = append(members, member{key, value}), true
+		}
 	}
 	return members
 }
