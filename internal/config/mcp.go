@@ -22,4 +22,6 @@ type MCPServer struct {
 	ToolTimeouts map[string]Duration `yaml:"tool_timeouts"`
 	// Extensions are the keys of a batch's extensions that the server gets.
 	Extensions []string `yaml:"extensions"`
+	// Problem, if set, is why this server cannot be started, such as a variable that is not set. The others still can.
+	Problem string `yaml:"-"`
 }

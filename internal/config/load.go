@@ -1,0 +1,168 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/toolbus/toolbus/internal/textfile"
+)
+
+var sections = []string{"policy", "mcpServers", "servers", "sources", "search", "webhooks", "workspace"}
+
+// Load reads the files and merges them in order. The workspace, which may be empty, is ${workspaceFolder}. Each line of
+// an error names a file, a line and a cause.
+func Load(paths []string, workspace string) (File, error) {
+	contents, err := readAll(paths)
+	if err != nil {
+		return File{}, err
+	}
+	return load(paths, contents, workspace)
+}
+
+func readAll(paths []string) ([]string, error) {
+	contents := make([]string, len(paths))
+	for i, path := range paths {
+		data, err := os.ReadFile(path)
+		if err != nil {
+			return nil, fmt.Errorf("cannot read the config file %s: %w", path, errors.Unwrap(err))
+		}
+		contents[i] = string(data)
+	}
+	return contents, nil
+}
+
+func load(paths, contents []string, workspace string) (File, error) {
+	var file File
+	var faults []error
+	for i, path := range paths {
+		documents, isJSON, err := parse(path, []byte(contents[i]))
+		if err != nil {
+			faults = append(faults, textfile.Locate(path, err))
+			continue
+		}
+		l := loader{reader: reader{path: path}, file: &file, variables: newVariables(path, workspace), foreign: isJSON}
+		for _, document := range documents {
+			l.document(document)
+		}
+		faults = append(faults, l.err())
+	}
+	err := errors.Join(faults...)
+	if err == nil {
+		err = file.check()
+	}
+	if err != nil {
+		return File{}, err
+	}
+	return file, nil
+}
+
+// A loader adds one file to the config.
+type loader struct {
+	reader
+	file      *File
+	variables variables
+	// foreign says that the file may be another program's, with keys of its own. None of those uses YAML.
+	foreign bool
+}
+
+func (l *loader) document(root *yaml.Node) {
+	for _, e := range l.entries(root, "the file") {
+		switch key := e.key.Value; key {
+		case "policy":
+			l.decode(e.value, key, &l.file.Policy)
+		case "sources":
+			l.decode(e.value, key, &l.file.Sources)
+		case "search":
+			l.search(e.value)
+		case "webhooks":
+			l.webhooks(e.value)
+		case "workspace":
+			l.workspace(e.value)
+		case "mcpServers", "servers", "mcp.servers":
+			l.servers(e.value, key)
+		case "mcp":
+			l.editorSettings(e.value)
+		default:
+			l.otherKey(e, "the file", hasKey(root, sections...))
+		}
+	}
+}
+
+// editorSettings reads the mcp section of VS Code's settings.json.
+func (l *loader) editorSettings(node *yaml.Node) {
+	for _, e := range l.entries(node, "mcp") {
+		switch e.key.Value {
+		case "servers", "mcpServers":
+			l.servers(e.value, "mcp."+e.key.Value)
+		default:
+			if slices.Contains(sections, e.key.Value) {
+				l.fail(e.key, "%q belongs at the top of the file, not in mcp", e.key.Value)
+			} else {
+				l.otherKey(e, "mcp", hasKey(node, sections...))
+			}
+		}
+	}
+}
+
+// otherKey lets another program's key pass, unless it looks like one of ours, misspelt or misplaced.
+func (l *loader) otherKey(e entry, name string, besideSections bool) {
+	switch key := e.key.Value; {
+	case strings.HasPrefix(key, "x-"), key == "$schema", key == "inputs":
+	case key == "rules" || key == "builtin":
+		l.fail(e.key, "%q belongs in policy", key)
+	case nearest(key, sections) != "":
+		l.unknownKey(e.key, name, sections)
+	case hasKey(e.value, "rules", "policy") && !strings.Contains(key, "."), strings.HasPrefix(strings.ToLower(key), "polic"):
+		l.fail(e.key, "unknown key %.60q in %s: did you mean \"policy\"?", key, name)
+	case hasKey(e.value, "command", "url") && !besideSections && !strings.Contains(key, "."):
+		l.fail(e.key, "%.60q looks like an MCP server: put it in mcpServers", key)
+	case !l.foreign:
+		l.unknownKey(e.key, name, sections)
+	}
+}
+
+func (l *loader) search(node *yaml.Node) {
+	search := Search{Limit: l.file.Search.Limit}
+	l.decode(node, "search", &search)
+	l.file.Search.Limit = search.Limit
+	if embeddings := search.Embeddings; embeddings != nil {
+		at := l.at(node)
+		l.expand(at, "search.embeddings", &embeddings.URL, &embeddings.Model, &embeddings.APIKey)
+		if len(l.faults) == 0 && !isWebURL(embeddings.URL) {
+			l.failAt(at, "search.embeddings needs a url that starts with http:// or https://")
+		}
+		l.file.Search.Embeddings = embeddings
+	}
+}
+
+func (l *loader) webhooks(node *yaml.Node) {
+	var hooks []Webhook
+	l.decode(node, "webhooks", &hooks)
+	for _, hook := range hooks {
+		l.expand(hook.At, "webhooks", &hook.URL, &hook.Secret)
+		l.file.Webhooks = append(l.file.Webhooks, hook)
+	}
+}
+
+func (l *loader) workspace(node *yaml.Node) {
+	earlier := len(l.file.Workspace.Writable)
+	l.decode(node, "workspace", &l.file.Workspace)
+	for i := earlier; i < len(l.file.Workspace.Writable); i++ {
+		folder := &l.file.Workspace.Writable[i]
+		if l.expand(l.at(node), "workspace.writable", folder); *folder == "" {
+			l.fail(node, "workspace.writable has an empty entry")
+		}
+		*folder = l.variables.path(*folder)
+	}
+}
+
+func (l *loader) expand(at Position, name string, texts ...*string) {
+	if err := l.variables.expandAll(texts...); err != nil {
+		l.failAt(at, "%s: %v", name, err)
+	}
+}

@@ -1,0 +1,95 @@
+package config
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	pollInterval = 200 * time.Millisecond
+	// A change counts once the files have stayed the same for settle. A file that shrank or went may be half saved,
+	// and the lost half may hold a deny rule, so that takes longer.
+	settle       = 300 * time.Millisecond
+	settleShrunk = 2 * time.Second
+)
+
+// Watch calls changed with the config, or with why it cannot be loaded, each time that the files have changed. It also
+// calls it once at the start, since they may have changed after the caller's Load. It returns when the context ends.
+//
+// It compares contents, which works however a file is saved: in place, by renaming, or by moving a link.
+func Watch(ctx context.Context, paths []string, workspace string, changed func(File, error)) {
+	if len(paths) == 0 || slices.ContainsFunc(paths, isStream) {
+		<-ctx.Done()
+		return
+	}
+	latest, since := take(paths), time.Now()
+	reported, wasReported := latest, false
+	filled := make([]bool, len(paths))
+	for ticks := time.Tick(pollInterval); ; {
+		for i, content := range reported.contents {
+			filled[i] = filled[i] || strings.TrimSpace(content) != ""
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks:
+		}
+		if now := take(paths); !now.same(latest) {
+			latest, since = now, time.Now()
+		}
+		if wasReported && latest.same(reported) || time.Since(since) < latest.wait(reported) {
+			continue
+		}
+		reported, wasReported = latest, true
+		changed(latest.load(paths, workspace, filled))
+	}
+}
+
+// isStream reports whether the path is a pipe or the like, which can be read only once.
+func isStream(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && !info.Mode().IsRegular()
+}
+
+type snapshot struct {
+	contents []string
+	err      error
+}
+
+func take(paths []string) snapshot {
+	contents, err := readAll(paths)
+	return snapshot{contents, err}
+}
+
+func (s snapshot) same(other snapshot) bool {
+	return slices.Equal(s.contents, other.contents) && fmt.Sprint(s.err) == fmt.Sprint(other.err)
+}
+
+func (s snapshot) wait(before snapshot) time.Duration {
+	if s.err != nil || before.err != nil {
+		return settleShrunk
+	}
+	for i, content := range s.contents {
+		if len(content) < len(before.contents[i]) || content == "" {
+			return settleShrunk
+		}
+	}
+	return settle
+}
+
+// load refuses a file that once had content and has none, which is far more often a failed save than a wish.
+func (s snapshot) load(paths []string, workspace string, filled []bool) (File, error) {
+	if s.err != nil {
+		return File{}, s.err
+	}
+	for i, content := range s.contents {
+		if filled[i] && strings.TrimSpace(content) == "" {
+			return File{}, fmt.Errorf("%s is empty: write {} in it if that is meant", paths[i])
+		}
+	}
+	return load(paths, s.contents, workspace)
+}
