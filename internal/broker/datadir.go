@@ -59,7 +59,7 @@ func (b *Broker) refreshLocal() error {
 	if b.httpURL == nil {
 		return nil
 	}
-	data, err := json.MarshalIndent(bus.Local{HTTP: *b.httpURL, NATS: b.URL(), Tokens: b.Identities().DefaultTokens()}, "", "  ")
+	data, err := json.MarshalIndent(bus.Local{HTTP: *b.httpURL, NATS: b.URL(), Tokens: b.Identities().Roster().DefaultTokens()}, "", "  ")
 	if err != nil {
 		return err
 	}

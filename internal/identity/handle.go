@@ -38,7 +38,7 @@ func (r *Registry) Handle(ctx context.Context, request schemas.IdentityRequest) 
 func (r *Registry) list(after string) schemas.Identities {
 	page := schemas.Identities{Identities: []schemas.Identity{}}
 	entries := 0
-	for _, known := range r.records() {
+	for _, known := range r.Roster().records {
 		if known.Name <= after {
 			continue
 		}
@@ -105,7 +105,7 @@ func (r *Registry) rotate(_ schemas.IdentityRequest, stored *record) (string, er
 
 func (r *Registry) remove(_ schemas.IdentityRequest, stored *record) (string, error) {
 	anotherAdmin := func(other record) bool { return other.Role == schemas.RoleAdmin && other.Name != stored.Name }
-	if stored.Role == schemas.RoleAdmin && !slices.ContainsFunc(r.records(), anotherAdmin) {
+	if stored.Role == schemas.RoleAdmin && !slices.ContainsFunc(r.Roster().records, anotherAdmin) {
 		return "", schemas.Errorf(schemas.CodeConflict, "%q is the last admin: add another first", stored.Name)
 	}
 	*stored = record{Identity: stored.Identity, Removed: true}

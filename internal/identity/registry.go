@@ -3,14 +3,14 @@ package identity
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
 	"sync"
 
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/internal/store"
 	"github.com/toolbus/toolbus/schemas"
 )
+
+const bucketName = "identities"
 
 // fingerprintKey holds, as a record's Hash, the fingerprint of the secret that the store was made with. No identity
 // can have this name.
@@ -46,7 +46,7 @@ type Registry struct {
 // Open loads the identities, and follows them until Close. They live in the bucket toolbus_identities, so a copy of
 // the store and the key file is a copy of them.
 func Open(ctx context.Context, s *store.Store, secret Secret, options Options) (*Registry, error) {
-	bucket, err := store.OpenBucket[record](ctx, s, "identities")
+	bucket, err := store.OpenBucket[record](ctx, s, bucketName)
 	if err != nil {
 		return nil, err
 	}
@@ -114,28 +114,9 @@ func (r *Registry) Authenticate(token string) (schemas.Identity, bool) {
 	return id, ok
 }
 
-// DefaultTokens are the current tokens of the default identities that have not been removed, by name.
-func (r *Registry) DefaultTokens() map[string]string {
-	tokens := map[string]string{}
-	for _, known := range r.records() {
-		if known.Default {
-			tokens[known.Name] = r.secret.defaultToken(known.Name, known.Salt)
-		}
-	}
-	return tokens
-}
-
-// records are in order of name.
-func (r *Registry) records() []record {
+// Roster is the identities as they are now.
+func (r *Registry) Roster() Roster {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	return sorted(r.byName)
-}
-
-func sorted(byName map[string]record) []record {
-	records := make([]record, 0, len(byName))
-	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		records = append(records, byName[name])
-	}
-	return records
+	return newRoster(r.secret, r.byName)
 }

@@ -1,0 +1,93 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+
+	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/identity"
+	"github.com/toolbus/toolbus/internal/settings"
+	"github.com/toolbus/toolbus/internal/store"
+)
+
+// Accounts is what an outside NATS server needs in order to keep identities apart.
+type Accounts struct {
+	// Config is an accounts block, with tokens only as hashes.
+	Config string
+	// Tokens are those of the default identities.
+	Tokens map[string]string
+	// FromStore is false if the identities are those of a new store.
+	FromStore bool
+}
+
+// ReadAccounts gives the accounts of the identities stored at TOOLBUS_NATS_URL. With no such URL, or with no key yet,
+// it gives those of a new store, and makes the key if need be.
+func ReadAccounts(ctx context.Context, s settings.Settings) (Accounts, error) {
+	_, err := identity.ReadSecret(s.KeyFile)
+	fromStore := s.NATSURL != "" && !errors.Is(err, fs.ErrNotExist)
+	secret, err := identity.EnsureSecret(s.KeyFile)
+	if err != nil {
+		return Accounts{}, err
+	}
+	roster := secret.Defaults()
+	if fromStore {
+		if roster, err = readRoster(ctx, s, secret); err != nil {
+			return Accounts{}, fmt.Errorf("cannot read the identities (for a new store, unset TOOLBUS_NATS_URL): %w", err)
+		}
+	}
+	logins, err := roster.Logins()
+	return Accounts{Config: formatAccounts(logins), Tokens: roster.DefaultTokens(), FromStore: fromStore}, err
+}
+
+func readRoster(ctx context.Context, s settings.Settings, secret identity.Secret) (identity.Roster, error) {
+	server, err := newOutside(s)
+	if err != nil {
+		return identity.Roster{}, err
+	}
+	nc, err := server.connect(bus.OwnWorker, secret.DaemonToken())
+	if err != nil {
+		return identity.Roster{}, err
+	}
+	defer nc.Close()
+	shared, err := store.New(nc, s.Replicas)
+	if err != nil {
+		return identity.Roster{}, err
+	}
+	return identity.ReadRoster(ctx, shared, secret)
+}
+
+func formatAccounts(logins []identity.Login) string {
+	var config strings.Builder
+	line := func(depth int, format string, args ...any) {
+		fmt.Fprintf(&config, strings.Repeat("  ", depth)+format+"\n", args...)
+	}
+	list := func(key string, subjects identity.Subjects, format string) {
+		line(2, "%s: [", key)
+		for _, subject := range subjects.Services {
+			line(3, format, "service", subject)
+		}
+		for _, subject := range subjects.Streams {
+			line(3, format, "stream", subject)
+		}
+		line(2, "]")
+	}
+	line(0, `# Printed by "toolbus nats-config". Print it again, and reload every server, when an identity changes.`)
+	line(0, "accounts {")
+	for _, login := range logins {
+		if login.Name == bus.OwnWorker {
+			line(1, "%q {", daemonAccount)
+			line(2, "jetstream: enabled")
+			list("exports", identity.Exports(), "{%s: %q}")
+		} else {
+			line(1, "%q {", accountName(login.Identity))
+			list("imports", identity.Imports(login.Identity), "{%s: {account: "+daemonAccount+", subject: %q}}")
+		}
+		line(2, "users: [{user: %q, password: %q}]", login.Name, login.Password)
+		line(1, "}")
+	}
+	line(0, "}")
+	return config.String()
+}

@@ -1,0 +1,5 @@
+package daemontest
+
+import "os"
+
+var freezeSignal, thawSignal os.Signal
