@@ -13,6 +13,7 @@ var version = "dev"
 
 // commands makes the subcommands, a line for each.
 var commands = []func() *cobra.Command{
+	natsConfigCommand,
 	versionCommand,
 }
 

@@ -89,5 +89,5 @@ func formatAccounts(logins []identity.Login) string {
 		line(1, "}")
 	}
 	line(0, "}")
-	return config.String()
+	return strings.TrimSpace(config.String())
 }
