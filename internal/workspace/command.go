@@ -53,6 +53,8 @@ func (w *Workspace) planCommand(_ context.Context, _ *schemas.PlanRequest, in co
 		return schemas.Plan{}, invalid("command is empty")
 	case strings.ContainsRune(in.Command, 0):
 		return schemas.Plan{}, invalid("command holds a NUL character")
+	case w.shell.plain && bashOnly.MatchString(in.Command):
+		return schemas.Plan{}, invalid("command has %q, which needs bash, and there is only sh here", bashOnly.FindString(in.Command))
 	case len(in.Command) > maxCommand:
 		return schemas.Plan{}, invalid("command has %d bytes, and may have %d: put the text in a file with write_file", len(in.Command), maxCommand)
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 
 	"github.com/toolbus/toolbus/internal/procgroup"
@@ -17,10 +18,14 @@ var toolchainVariables = []string{
 	"GOROOT", "GOPATH", "GOCACHE", "GOMODCACHE", "GOFLAGS", "GOTOOLCHAIN", "CARGO_HOME", "RUSTUP_HOME", "JAVA_HOME", "VIRTUAL_ENV",
 }
 
+// bashOnly is syntax in which a plain sh finds other commands than bash does, and so than policy did.
+var bashOnly = regexp.MustCompile(`\$'|\$\[|&>|\[\[|(?:^|[^$])\(\(`)
+
 // shell starts commands in the workspace, confined if the system can do that.
 type shell struct {
-	// program is empty if there is no shell.
+	// program is empty if there is no shell, and plain says that it is not bash.
 	program string
+	plain   bool
 	dir     string
 	hidden  []string
 	scratch []string
@@ -33,12 +38,10 @@ type shell struct {
 
 func newShell(dir string, hiddenPaths []string) (*shell, error) {
 	s := &shell{dir: dir, hidden: hiddenPaths}
-	// Policy reads a command as bash does, and cmd.exe would read it otherwise.
-	for _, name := range []string{"bash", "sh"} {
-		if program, err := exec.LookPath(name); err == nil {
-			s.program = program
-			break
-		}
+	if bash, err := exec.LookPath("bash"); err == nil {
+		s.program = bash
+	} else if sh, err := exec.LookPath("sh"); err == nil {
+		s.program, s.plain = sh, true
 	}
 	if s.sandbox, s.noSandbox = sandbox.Probe(); s.noSandbox == nil {
 		s.scratch = sandbox.Scratch()

@@ -103,10 +103,13 @@ func (w *Workspace) walk(ctx context.Context, call *worker.Call, name string, fi
 	return left, nil
 }
 
-// excepted takes a pattern that it cannot read to match.
+// excepted errs on the side of holding back, as policy does: it ignores case, and takes a bad pattern to match.
 func excepted(patterns []string, entry tree.Entry) bool {
 	matches := func(pattern, name string) bool {
 		match, err := doublestar.Match(pattern, name)
+		if !match && err == nil {
+			match, err = doublestar.Match(strings.ToLower(pattern), strings.ToLower(name))
+		}
 		return match || err != nil
 	}
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
