@@ -1,0 +1,95 @@
+package mcpclient
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+)
+
+// A stream that has ended is opened again after a pause, which grows while streams keep ending early.
+const (
+	firstReopenPause = 250 * time.Millisecond
+	lastReopenPause  = 30 * time.Second
+)
+
+// watch keeps open whatever carries list_changed, until the server says that it has no such thing. On a legacy
+// stream transport the connection itself does.
+func (c *Client) watch() {
+	listen := c.subscribe
+	if !c.Info.modern() {
+		if c.web == nil {
+			return
+		}
+		listen = c.readSideStream
+	}
+	for pause := firstReopenPause; ; pause = min(2*pause, lastReopenPause) {
+		opened := time.Now()
+		if offered := listen(); !offered {
+			return
+		}
+		if time.Since(opened) > lastReopenPause {
+			pause = firstReopenPause
+		}
+		select {
+		case <-c.life.Done():
+			return
+		case <-time.After(pause):
+		}
+	}
+}
+
+func (c *Client) subscribe() (offered bool) {
+	_, err := c.send(c.life, request{
+		method: "subscriptions/listen", params: map[string]any{"notifications": map[string]bool{"toolsListChanged": true}},
+	})
+	_, refused := errors.AsType[*ServerError](err)
+	return !refused
+}
+
+// readSideStream reads the GET stream of a streamable session, which the SDK opens only for its own client.
+func (c *Client) readSideStream() (offered bool) {
+	get, err := http.NewRequestWithContext(c.life, http.MethodGet, c.web.endpoint.String(), nil)
+	if err != nil {
+		return false
+	}
+	get.Header.Set("Accept", "text/event-stream")
+	if session := c.conn.SessionID(); session != "" {
+		get.Header.Set("Mcp-Session-Id", session)
+	}
+	response, err := c.web.client().Do(get)
+	// The list may have changed while no stream was open. Listing also shows whether the server is still there.
+	c.signalChange()
+	if err != nil {
+		status, refused := errors.AsType[*statusError](err)
+		return !refused || status.code == http.StatusConflict || status.code >= http.StatusInternalServerError
+	}
+	defer response.Body.Close()
+	if !strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
+		return false
+	}
+	readEvents(response.Body, c.receive)
+	return true
+}
+
+// readEvents delivers the JSON-RPC messages in a stream of server-sent events, and skips all else.
+func readEvents(stream io.Reader, deliver func(jsonrpc.Message)) {
+	lines := bufio.NewScanner(stream)
+	lines.Buffer(nil, maxMessageBytes)
+	var data []byte
+	for lines.Scan() && len(data) <= maxMessageBytes {
+		if part, ok := bytes.CutPrefix(lines.Bytes(), []byte("data:")); ok {
+			data = append(append(data, part...), '\n')
+		} else if len(lines.Bytes()) == 0 {
+			if message, err := jsonrpc.DecodeMessage(data); err == nil {
+				deliver(message)
+			}
+			data = nil
+		}
+	}
+}
