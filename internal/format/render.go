@@ -40,7 +40,7 @@ func render(result *schemas.Result, imageTypes []string) []part {
 	}
 	say(EditNote(result))
 	before := len(parts)
-	say(outcome(result))
+	say(Outcome(result))
 	if !OutputRepeatsContent(result) {
 		say(ValueText(result.Output))
 	}
@@ -78,8 +78,8 @@ func TruncationNote(result *schemas.Result) string {
 	}
 }
 
-// outcome words any end but a success.
-func outcome(result *schemas.Result) string {
+// Outcome words any end but a success.
+func Outcome(result *schemas.Result) string {
 	if result.Status == schemas.StatusBackground {
 		return fmt.Sprintf("This call goes on in the background, as the job %q, and has no result yet. Do not repeat it. "+
 			"If job_result is offered, it gives the result.", result.JobID)

@@ -1,0 +1,44 @@
+package main
+
+import (
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolbus/toolbus/internal/outpost"
+	"github.com/toolbus/toolbus/internal/settings"
+)
+
+func workerCommand() *cobra.Command {
+	var options outpost.Options
+	command := &cobra.Command{
+		Use:   "worker",
+		Short: "Run MCP servers and the workspace tools for a daemon elsewhere",
+		Long: `Run MCP servers and the workspace tools for a daemon on another machine.
+
+It acts as the worker identity in TOOLBUS_URL, or else as "worker" on the daemon that runs
+on this machine. It reads the servers and the workspace section of the config, and follows
+edits to them. Policy is the daemon's alone.`,
+		Example: "  toolbus worker --config mcp.json --workspace .",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if options.Settings, err = settings.Load(); err != nil {
+				return err
+			}
+			options.Log = options.Settings.Logger(os.Stderr)
+			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+			defer stop()
+			go func() {
+				<-ctx.Done()
+				stop() // a second signal ends the process at once
+			}()
+			return outpost.Run(ctx, options)
+		},
+	}
+	command.Flags().StringArrayVar(&options.ConfigPaths, "config", nil, "mount the MCP servers in this `file`; may be repeated")
+	command.Flags().StringVar(&options.Workspace, "workspace", "", "offer the workspace tools on this `folder`")
+	command.MarkFlagsOneRequired("config", "workspace")
+	return command
+}

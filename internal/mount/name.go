@@ -1,0 +1,57 @@
+package mount
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode"
+
+	"github.com/toolbus/toolbus/internal/config"
+)
+
+const (
+	maxNameLength = 64
+	// maxServerPart leaves most tools' names room to stay whole.
+	maxServerPart = 32
+)
+
+var (
+	legalName  = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]{0,63}$`)
+	illegalRun = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
+)
+
+// prefixOf is the same for all of a server's tools, so that one pattern in a rule matches them all.
+func prefixOf(server config.MCPServer) string {
+	if server.Prefix != nil {
+		return *server.Prefix
+	}
+	plain := plainName(server.Name)
+	if len(plain) > maxServerPart || strings.ContainsFunc(server.Name, func(r rune) bool { return r > unicode.MaxASCII }) {
+		plain = withHash(plain, server.Name, maxServerPart)
+	}
+	return plain + "__"
+}
+
+// toolName depends on no other tool, so that a name keeps its meaning as others come and go.
+func toolName(prefix, remote string) string {
+	if legalName.MatchString(prefix + remote) {
+		return prefix + remote
+	}
+	return withHash(plainName(prefix+remote), remote, maxNameLength)
+}
+
+func plainName(name string) string {
+	name = illegalRun.ReplaceAllString(name, "_")
+	if !legalName.MatchString(name[:min(len(name), 1)]) {
+		name = "_" + name
+	}
+	return name
+}
+
+// withHash tells apart the names that read alike once they are plain, or cut to the limit.
+func withHash(plain, original string, limit int) string {
+	sum := sha256.Sum256([]byte(original))
+	suffix := fmt.Sprintf("_%x", sum[:4])
+	return plain[:min(len(plain), limit-len(suffix))] + suffix
+}

@@ -1,0 +1,109 @@
+// Package outpost runs MCP mounts and the workspace tools in a process of their own, as workers of a daemon elsewhere.
+package outpost
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/toolbus/toolbus/bus/worker"
+	"github.com/toolbus/toolbus/internal/config"
+	"github.com/toolbus/toolbus/internal/mount"
+	"github.com/toolbus/toolbus/internal/settings"
+	"github.com/toolbus/toolbus/internal/workspace"
+)
+
+// Options say what to run.
+type Options struct {
+	Settings    settings.Settings
+	ConfigPaths []string
+	// Workspace is a folder, or empty for no workspace tools.
+	Workspace string
+	Log       zerolog.Logger
+}
+
+// Run serves until the context ends and running calls have drained. It fails if the daemon refuses the workspace, or
+// closes the connection for good.
+func Run(ctx context.Context, options Options) error {
+	log, drain := options.Log, time.Duration(options.Settings.DrainTimeout)
+	file, err := config.Load(options.ConfigPaths, options.Workspace)
+	if err != nil {
+		return err
+	}
+	if len(file.Policy.Rules) > 0 {
+		log.Warn().Msg("the policy in this config has no effect here: only the daemon's does")
+	}
+	folder, err := openWorkspace(options, file.Workspace)
+	if err != nil {
+		return err
+	}
+	if folder != nil {
+		defer folder.Close()
+	}
+	closed := make(chan struct{})
+	nc, err := worker.Connect("", nats.ClosedHandler(func(*nats.Conn) { close(closed) }))
+	if err != nil {
+		return err
+	}
+	defer nc.Close()
+
+	tasks, ctx := errgroup.WithContext(ctx)
+	mounts := mount.Start(ctx, nc, file.MCPServers, log)
+	tasks.Go(func() error {
+		config.Watch(ctx, options.ConfigPaths, options.Workspace, func(file config.File, err error) {
+			if err != nil {
+				log.Error().Err(err).Msg("the config was not reloaded: the last good one stays")
+				return
+			}
+			mounts.Update(file.MCPServers)
+			if folder != nil {
+				folder.Reconfigure(file.Workspace)
+			}
+		})
+		deadline, cancel := context.WithTimeout(context.WithoutCancel(ctx), drain)
+		defer cancel()
+		mounts.Close(deadline)
+		return nil
+	})
+	if folder != nil {
+		tasks.Go(func() error {
+			return worker.Serve(ctx, nc, folder.Source(), worker.DrainTimeout(drain), worker.Logger(slog.New(zerolog.NewSlogHandler(log))))
+		})
+	}
+	tasks.Go(func() error {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-closed:
+			return whyClosed(nc)
+		}
+	})
+	return tasks.Wait()
+}
+
+func openWorkspace(options Options, section config.Workspace) (*workspace.Workspace, error) {
+	if options.Workspace == "" {
+		return nil, nil
+	}
+	folder, err := workspace.New(workspace.Options{
+		Dir: options.Workspace, Hidden: append([]string{options.Settings.DataDir}, options.ConfigPaths...),
+		Config: section, Log: options.Log,
+	})
+	if err != nil {
+		return nil, err
+	}
+	if warning, confined := folder.Sandbox(); !confined {
+		options.Log.Warn().Msg(warning)
+	}
+	return folder, nil
+}
+
+func whyClosed(nc *nats.Conn) error {
+	return fmt.Errorf("the daemon closed the connection: %w", cmp.Or(nc.LastError(), nats.ErrConnectionClosed))
+}
