@@ -13,8 +13,10 @@ var version = "dev"
 
 // commands makes the subcommands, a line for each.
 var commands = []func() *cobra.Command{
+	mcpCommand,
 	natsConfigCommand,
 	versionCommand,
+	workerCommand,
 }
 
 func main() {

@@ -1,0 +1,56 @@
+package main
+
+import (
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/mcpserve"
+	"github.com/toolbus/toolbus/internal/settings"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+func mcpCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "mcp",
+		Short: "Offer the agent's tools to an MCP client, over stdio",
+		Long: `Offer the agent's tools to an MCP client, over stdio.
+
+Name this as the server's command in the client's settings. It acts as the identity in
+TOOLBUS_URL, or else as "agent" on the daemon that runs on this machine.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			s, err := settings.Load()
+			if err != nil {
+				return err
+			}
+			nc, err := bus.Connect(schemas.RoleAgent, "")
+			if err != nil {
+				return err
+			}
+			defer nc.Close()
+			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+			defer stop()
+			// A write to a client that has gone must not kill the process before it has cancelled that client's calls.
+			signal.Ignore(syscall.SIGPIPE)
+			return mcpserve.ServeStdio(ctx, nc, os.Stdin, os.Stdout, mcpserve.Options{
+				Wait: time.Duration(s.MCPWait), Version: version, Log: s.Logger(os.Stderr),
+				ConsoleURL: func() string { return consoleOf(s, nc.ConnectedAddr()) },
+			})
+		},
+	}
+}
+
+// consoleOf knows the console of the daemon at a NATS address if it is told, or if that is this machine's daemon.
+func consoleOf(s settings.Settings, address string) string {
+	local, err := bus.ReadLocal(s.DataDir)
+	if s.PublicURL == "" && err == nil && (os.Getenv("TOOLBUS_URL") == "" || address != "" && strings.HasSuffix(local.NATS, address)) {
+		return local.HTTP
+	}
+	return s.PublicURL
+}
