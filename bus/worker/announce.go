@@ -2,9 +2,7 @@ package worker
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -35,7 +33,8 @@ func (in *instance) keepAnnounced(ctx context.Context) error {
 			in.accepted.Store(offered)
 			waitingFor = ""
 			in.report(offered, warnings, nil)
-		case mayPass(err) || in.accepted.Load() == offered:
+		case bus.Refused(err, schemas.CodeConflict) || in.accepted.Load() == offered:
+			// A conflict passes: it is with an instance at another location, or a daemon that missed a part.
 			if waitingFor != err.Error() {
 				waitingFor = err.Error()
 				in.log.Warn("the source is not accepted yet: trying again", "error", err)
@@ -57,12 +56,6 @@ func (in *instance) keepAnnounced(ctx context.Context) error {
 			return nil
 		}
 	}
-}
-
-// mayPass recognises the conflict with an instance at another location, which ends when that instance does.
-func mayPass(err error) bool {
-	refusal, ok := errors.AsType[*schemas.Error](err)
-	return ok && refusal.Code == schemas.CodeConflict && (refusal.Retryable || strings.Contains(refusal.Message, "location"))
 }
 
 func (in *instance) report(offered *revision, warnings []string, err error) {

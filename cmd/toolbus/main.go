@@ -2,7 +2,6 @@
 package main
 
 import (
-	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -13,25 +12,44 @@ var version = "dev"
 
 // commands makes the subcommands, a line for each.
 var commands = []func() *cobra.Command{
+	approveCommand,
+	auditCommand,
+	cancelCommand,
+	checkCommand,
+	denyCommand,
+	endCommand,
+	eventsCommand,
+	forgetCommand,
+	getCommand,
+	grantsCommand,
+	identityCommand,
+	initCommand,
 	mcpCommand,
 	natsConfigCommand,
+	pendingCommand,
+	policyCommand,
+	runCommand,
+	statusCommand,
+	toolsCommand,
 	versionCommand,
 	workerCommand,
 }
 
 func main() {
 	root := &cobra.Command{
-		Use:           "toolbus",
-		Short:         "Run an AI agent's tool calls, with approvals and results that outlive crashes",
+		Use:   "toolbus",
+		Short: "Run an AI agent's tool calls, with approvals and results that outlive crashes",
+		Example: `  toolbus serve --workspace .    start the daemon, with tools for this folder
+  toolbus tools                  see what an agent may call
+  toolbus run batch.json         run some calls
+  toolbus approve                answer the prompts that they raise`,
 		Version:       version,
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
+	root.SetFlagErrorFunc(withUsage)
 	for _, command := range commands {
 		root.AddCommand(command())
 	}
-	if err := root.Execute(); err != nil {
-		fmt.Fprintln(os.Stderr, "toolbus:", err)
-		os.Exit(1)
-	}
+	os.Exit(report(os.Stderr, root.Execute()))
 }

@@ -1,0 +1,90 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/bus/agent"
+	"github.com/toolbus/toolbus/bus/approver"
+	"github.com/toolbus/toolbus/internal/dial"
+	"github.com/toolbus/toolbus/internal/terminal"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// printer is where a command's results go.
+type printer struct {
+	// out is for results, and notes is for all else, so that a pipe gets only results.
+	out, notes *terminal.Screen
+	json       bool
+}
+
+func (p *printer) addFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&p.json, "json", false, "print JSON")
+	p.out, p.notes = terminal.NewScreen(cmd.OutOrStdout()), terminal.NewScreen(cmd.ErrOrStderr())
+}
+
+// print writes the data as JSON, or else calls forPeople.
+func (p *printer) print(data any, forPeople func()) error {
+	if p.json {
+		return p.out.JSON(data)
+	}
+	forPeople()
+	return p.out.Err()
+}
+
+// client is a command's connection to the daemon.
+type client struct {
+	printer
+	timeout time.Duration
+	// ctx ends at the timeout, and patient does not: it is for waits that a person ends.
+	ctx, patient context.Context
+	link         bus.Link
+	role         schemas.Role
+	agent        *agent.Client
+	approver     *approver.Client
+}
+
+// asClient makes a command that talks to the daemon. Its function calls connect once it has checked its own input.
+func asClient(cmd *cobra.Command, run func(c *client, args []string) error) *cobra.Command {
+	c := &client{}
+	c.addFlag(cmd)
+	cmd.Flags().DurationVar(&c.timeout, "timeout", 30*time.Second, "how long the daemon may take to answer a request")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		var release context.CancelFunc
+		c.patient, release = context.WithCancel(cmd.Context())
+		defer release()
+		err := run(c, args)
+		if c.link.Conn != nil {
+			c.link.Conn.Close()
+		}
+		if errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, bus.ErrNoDaemon) {
+			return fmt.Errorf("the daemon did not take the request within %s (--timeout): %w", c.timeout, err)
+		}
+		return err
+	}
+	return cmd
+}
+
+// connect acts as TOOLBUS_URL says, or else as the first role's default identity.
+func (c *client) connect(roles ...schemas.Role) (err error) {
+	if c.link, c.role, err = dial.As(c.patient, roles...); err != nil {
+		return err
+	}
+	c.restartClock()
+	if c.agent, err = agent.New(c.link.Conn); err != nil {
+		return err
+	}
+	c.approver, err = approver.New(c.link.Conn)
+	return err
+}
+
+func (c *client) restartClock() {
+	var release context.CancelFunc
+	c.ctx, release = context.WithTimeout(c.patient, c.timeout)
+	context.AfterFunc(c.patient, release)
+}

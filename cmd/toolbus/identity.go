@@ -1,0 +1,67 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/dial"
+	"github.com/toolbus/toolbus/internal/view"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+func identityCommand() *cobra.Command {
+	added := &schemas.IdentityRequest{Action: schemas.IdentityAdd}
+	add := changeIdentity(added, "Add an identity, and print its token")
+	add.Example = "  toolbus identity add billing --role worker --scope billing\n  toolbus identity add finance --role approver --scope '*'"
+	wordFlag(add, &added.Role, "role", "its `role`",
+		schemas.RoleAgent, schemas.RoleApprover, schemas.RoleObserver, schemas.RoleWorker, schemas.RoleAdmin)
+	add.Flags().StringSliceVar(&added.Scope, "scope", nil,
+		"the `names` of the agents that it sees, or of the sources that it may use or announce; * is all")
+	_ = add.MarkFlagRequired("role")
+	return group("identity", "Manage who may connect",
+		add, listIdentities(),
+		changeIdentity(&schemas.IdentityRequest{Action: schemas.IdentityRotate}, "Replace an identity's token, and close its connections"),
+		changeIdentity(&schemas.IdentityRequest{Action: schemas.IdentityRemove}, "Remove an identity, and close its connections"))
+}
+
+func changeIdentity(request *schemas.IdentityRequest, short string) *cobra.Command {
+	return asClient(&cobra.Command{
+		Use: string(request.Action) + " NAME", Short: short, Args: takes(1, 1),
+	}, func(c *client, args []string) error {
+		request.Name = args[0]
+		if err := c.connect(schemas.RoleAdmin); err != nil {
+			return err
+		}
+		server := c.link.Conn.ConnectedUrl() // now, since rotating one's own token closes the connection
+		// Sent once: a repeat could outdate the token that the first had made.
+		changed, err := bus.Identity.Call(c.ctx, c.link.Conn, c.link.Name, *request)
+		if err != nil {
+			return err
+		}
+		return c.print(changed, func() {
+			if changed.Token == "" {
+				c.out.Linef("Removed %s.", request.Name)
+				return
+			}
+			c.notes.Linef("The token of %s is shown only now. Its programs connect with:", request.Name)
+			c.out.Linef("TOOLBUS_URL=%s", dial.URL(server, request.Name, changed.Token))
+		})
+	})
+}
+
+func listIdentities() *cobra.Command {
+	return asClient(&cobra.Command{Use: "list", Short: "List identities", Args: takes(0, 0)}, func(c *client, _ []string) error {
+		if err := c.connect(schemas.RoleAdmin); err != nil {
+			return err
+		}
+		var all schemas.Identities
+		for request, more := (schemas.IdentityRequest{Action: schemas.IdentityList}), true; more; more = request.Cursor != "" {
+			page, err := bus.Identity.Retry(c.ctx, c.link, request, 0)
+			if err != nil {
+				return err
+			}
+			all.Identities, request.Cursor = append(all.Identities, page.Identities...), page.NextCursor
+		}
+		return c.print(all, func() { view.Identities(c.out, all.Identities) })
+	})
+}
