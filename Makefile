@@ -23,3 +23,4 @@ lint:
 .PHONY: generate
 generate:
 	$(GO) run ./internal/schemagen
+	$(GO) test ./internal/console -run WireTypes -update

@@ -113,6 +113,7 @@ func (s *Server) routes(loopback bool) http.Handler {
 	mux.Handle("GET /v1/events", s.authenticated(http.HandlerFunc(s.streamEvents)))
 	mux.Handle("GET /v1/me", s.authenticated(http.HandlerFunc(describeCaller)))
 	mux.HandleFunc("POST /v1/login-link", s.issueLink)
+	mux.HandleFunc("GET /v1/openapi.json", serveOpenAPI)
 	mux.HandleFunc("/v1/", unknownRoute)
 
 	mux.HandleFunc("POST /console/login", s.login)

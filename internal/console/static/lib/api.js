@@ -1,0 +1,106 @@
+/** @import { Identity, Rejection, Verbs } from '../../wire' */
+import { parse, stringify } from './json.js';
+
+const proofKey = 'toolbus.proof';
+const requestTimeout = 30_000;
+
+/** A request that the daemon refused, or that did not reach it. */
+export class ApiError extends Error {
+  /**
+   * @param {number} status 0 if there was no answer.
+   * @param {string} message
+   */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+
+  get daemonAway() {
+    return this.status === 0 || this.status >= 502;
+  }
+}
+
+/** @param {unknown} error */
+export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
+
+/** Fires "ended" when the daemon no longer takes the login. */
+export const session = new EventTarget();
+
+/**
+ * @param {string} path
+ * @param {RequestInit} init
+ */
+export async function send(path, init) {
+  const headers = new Headers(init.headers);
+  headers.set('Toolbus-Proof', localStorage.getItem(proofKey) ?? '');
+  const response = await fetch(path, { ...init, headers }).catch(() => {
+    throw new ApiError(0, 'The daemon cannot be reached.');
+  });
+  if (response.ok) return response;
+  if (response.status === 401 && path.startsWith('/v1/')) session.dispatchEvent(new Event('ended'));
+  const rejection = /** @type {Rejection | undefined} */ (await response.json().catch(() => undefined));
+  throw new ApiError(response.status, rejection?.error?.message ?? `The daemon answered with status ${response.status}.`);
+}
+
+/**
+ * @param {string} path
+ * @param {object} [body]
+ */
+async function exchange(path, body) {
+  const signal = AbortSignal.timeout(requestTimeout);
+  const init = body && { method: 'POST', headers: { 'Content-Type': 'application/json' }, body: stringify(body) };
+  return parse(await (await send(path, { ...init, signal })).text());
+}
+
+/**
+ * @template {keyof Verbs} Verb
+ * @param {Verb} verb
+ * @param {Verbs[Verb]['request']} request
+ */
+export const call = (verb, request) => /** @type {Promise<Verbs[Verb]['reply']>} */ (exchange('/v1/' + verb, request));
+
+/**
+ * Reads a list's pages until there are enough items. A page may be empty and still have a next.
+ * @template {{next_cursor?: string}} Page
+ * @template Item
+ * @param {(cursor: string | undefined, limit: number) => Promise<Page>} read
+ * @param {(page: Page) => Item[]} itemsOf
+ * @param {number} enough
+ * @param {AbortSignal} signal
+ */
+export async function collect(read, itemsOf, enough, signal) {
+  const pageSize = 250;
+  const first = await read(undefined, Math.min(enough, pageSize));
+  const items = [...itemsOf(first)];
+  let cursor = first.next_cursor;
+  while (cursor && items.length < enough) {
+    signal.throwIfAborted();
+    const page = await read(cursor, Math.min(enough - items.length, pageSize));
+    items.push(...itemsOf(page));
+    cursor = page.next_cursor;
+  }
+  return { first, items, more: Boolean(cursor) };
+}
+
+export const whoAmI = () => /** @type {Promise<Identity>} */ (exchange('/v1/me'));
+
+/** @param {{code: string} | {token: string}} secret */
+export async function logIn(secret) {
+  const reply = /** @type {{identity: Identity, proof: string}} */ (await exchange('/console/login', secret));
+  localStorage.setItem(proofKey, reply.proof);
+  return reply.identity;
+}
+
+export const hasLogin = () => localStorage.getItem(proofKey) !== null;
+
+/** Dropping the proof ends the session, even if the daemon is not there to clear the cookie. */
+export async function logOut() {
+  localStorage.removeItem(proofKey);
+  await exchange('/console/logout', {}).catch(() => undefined);
+  session.dispatchEvent(new Event('ended'));
+}
+
+// Tabs share one login, so each starts again when another changes it.
+addEventListener('storage', (event) => {
+  if (event.key === proofKey || event.key === null) location.reload();
+});

@@ -1,0 +1,45 @@
+/** @import { Identity } from '../wire' */
+import { ApiError, hasLogin, logIn, messageOf, session, whoAmI } from './lib/api.js';
+import { fill, h } from './lib/dom.js';
+import { currentRoute } from './lib/route.js';
+import { loginPage } from './pages/login.js';
+import { emptyState } from './parts/layout.js';
+import { shell } from './shell.js';
+
+/** @type {AbortController | undefined} */
+let loggedIn;
+
+/** @param {Identity} me */
+function enter(me) {
+  loggedIn?.abort();
+  loggedIn = new AbortController();
+  fill(document.body, shell(me, loggedIn.signal));
+}
+
+function askToLogIn(problem = '') {
+  loggedIn?.abort();
+  loggedIn = undefined;
+  document.title = 'Log in · toolbus';
+  fill(document.body, loginPage(problem, enter));
+}
+
+async function start() {
+  const { page, id } = currentRoute();
+  let problem = '';
+  if (page === 'login') {
+    history.replaceState(null, '', '#/inbox');
+    problem = await logIn({ code: id }).then(() => '', messageOf);
+  }
+  if (!hasLogin()) return askToLogIn(problem);
+  try {
+    enter(await whoAmI());
+  } catch (error) {
+    if (!(error instanceof ApiError && error.daemonAway)) return askToLogIn(problem);
+    fill(document.body, h('main', {}, emptyState('alert', 'The daemon is not answering', 'The console opens as soon as it does.')));
+    setTimeout(start, 1000);
+  }
+}
+
+session.addEventListener('ended', () => loggedIn && askToLogIn(hasLogin() ? 'Your login has expired, or its token was changed.' : ''));
+addEventListener('hashchange', () => currentRoute().page === 'login' && start());
+start();

@@ -1,0 +1,391 @@
+// Generated from the JSON Schemas by "make generate". Do not edit.
+
+/** The source text of any JSON value. */
+export type RawJson = string;
+export type RawField = '_meta' | 'annotations' | 'arguments' | 'context' | 'details' | 'edited_arguments' | 'input_schema' | 'metadata' | 'output' | 'output_schema';
+export type Verbs = {
+  batches: { request: BatchesRequest; reply: Batches };
+  blob: { request: BlobRequest; reply: Blob };
+  catalog: { request: CatalogRequest; reply: Catalog };
+  explain: { request: ExplainRequest; reply: Explanation };
+  grants: { request: GrantsRequest; reply: Grants };
+  pending: { request: PendingRequest; reply: Pending };
+  prompts: { request: PendingRequest; reply: Pending };
+  reply: { request: ReplyRequest; reply: PermissionDecided };
+  revoke: { request: RevokeRequest; reply: Grant };
+  status: { request: Empty; reply: DaemonStatus };
+};
+export type BatchRef = Pick<Prompt, 'agent' | 'session_id' | 'batch_id'>;
+export type BatchRecord = {
+  accepted_at: string;
+  agent: string;
+  batch_id: string;
+  brief?: boolean;
+  calls: CallRecord[];
+  completed_at?: string;
+  context?: RawJson;
+  locale?: string;
+  principal?: string;
+  prompt_ids?: string[];
+  session_id: string;
+  state: State;
+  turn_id?: string;
+  workspace_id?: string;
+};
+export type Batches = {
+  batches: BatchRecord[];
+  next_cursor?: string;
+};
+export type BatchesRequest = {
+  agent?: string;
+  batch_id?: string;
+  brief?: boolean;
+  cursor?: string;
+  limit?: number;
+  principal?: string;
+  session_id?: string;
+  since?: string;
+  state?: State;
+  status?: Status;
+  tool?: string;
+  until?: string;
+};
+export type Blob = {
+  data: string;
+  eof: boolean;
+  offset: number;
+  ref: string;
+  size: number;
+};
+export type BlobRequest = {
+  limit?: number;
+  offset?: number;
+  ref: string;
+  session_id?: string;
+};
+export type CallDecision = {
+  arguments?: RawJson;
+  decision?: Decision;
+  index: number;
+  reason?: string;
+};
+export type CallRecord = {
+  arguments?: RawJson;
+  completed_at?: string;
+  edited_arguments?: RawJson;
+  findings?: Finding[];
+  id?: string;
+  index: number;
+  instance?: string;
+  name: string;
+  policy_hash?: string;
+  preview?: Preview;
+  prompts?: PromptRecord[];
+  result?: Result;
+  source?: string;
+  started_at?: string;
+  worker?: string;
+};
+export type Catalog = {
+  next_cursor?: string;
+  sources: SourceStatus[];
+  tools: ListedTool[];
+};
+export type CatalogRequest = {
+  cursor?: string;
+  limit?: number;
+  query?: string;
+  source?: string;
+};
+export type Code = string;
+export type Content = {
+  _meta?: RawJson;
+  annotations?: RawJson;
+  data?: string;
+  description?: string;
+  mimeType?: string;
+  name?: string;
+  resource?: Resource;
+  size?: number;
+  text?: string;
+  title?: string;
+  type: string;
+  uri?: string;
+};
+export type Daemon = {
+  active_batches: number;
+  id: string;
+  queued_calls: number;
+  running_calls: number;
+  started_at: string;
+  version: string;
+};
+export type DaemonStatus = {
+  daemons: Daemon[];
+  sources: SourceStatus[];
+  storage: Storage;
+  waiting_prompts: number;
+};
+export type DecidedBy = 'person' | 'grant' | 'expiry' | 'withdrawn';
+export type Decision = 'allow' | 'deny';
+export type Effect = 'allow' | 'ask' | 'deny';
+export type Empty = {
+};
+export type Error = {
+  code: Code;
+  details?: RawJson;
+  internal?: boolean;
+  message: string;
+  retryable?: boolean;
+};
+export type EventType = 'toolbus.batch.accepted.v1' | 'toolbus.permission.requested.v1' | 'toolbus.permission.decided.v1' | 'toolbus.tool.started.v1' | 'toolbus.tool.progress.v1' | 'toolbus.tool.completed.v1' | 'toolbus.batch.completed.v1' | 'toolbus.job.completed.v1' | 'toolbus.catalog.changed.v1' | 'toolbus.request.rejected.v1';
+export type ExplainRequest = {
+  agent: string;
+  arguments?: RawJson;
+  context?: RawJson;
+  name: string;
+  principal?: string;
+  session_id?: string;
+};
+export type Explanation = {
+  approvers?: string[];
+  effect: Effect;
+  findings: Finding[];
+  policy_hash: string;
+  reason?: string;
+  source: string;
+};
+export type Finding = {
+  effect: Effect;
+  grant?: string;
+  permission: Permission;
+  reason?: string;
+  rule?: string;
+};
+export type Grant = {
+  agent?: string;
+  created_at?: string;
+  expires_at?: string;
+  granted_by?: string;
+  id?: string;
+  kind: Kind;
+  level: Level;
+  on_behalf_of?: string;
+  principal?: string;
+  prompt_id?: string;
+  session_id?: string;
+  source?: string;
+  target: string;
+  when?: string;
+};
+export type Grants = {
+  grants: Grant[];
+  next_cursor?: string;
+};
+export type GrantsRequest = {
+  agent?: string;
+  cursor?: string;
+  limit?: number;
+  session_id?: string;
+};
+export type Hints = {
+  concurrency_class?: string;
+  destructive?: boolean;
+  idempotent?: boolean;
+  long_running?: boolean;
+  metadata?: RawJson;
+  open_world?: boolean;
+  readonly?: boolean;
+};
+export type Identity = {
+  name: string;
+  role: Role;
+  scope: string[];
+};
+export type InstanceStatus = {
+  current: boolean;
+  draining?: boolean;
+  instance: string;
+  last_seen: string;
+  max_concurrency: number;
+  resumable: boolean;
+};
+export type Kind = 'path' | 'domain' | 'command' | 'tool';
+export type Level = 'read' | 'write' | 'execute' | 'admin';
+export type ListedTool = {
+  asks?: boolean;
+  deferred?: boolean;
+  description: string;
+  display_name?: string;
+  examples?: string[];
+  hidden?: string;
+  hints?: Hints;
+  input_schema?: RawJson;
+  name: string;
+  output_schema?: RawJson;
+  permissions?: Permission[];
+  plans?: boolean;
+  shadowed_by?: string;
+  source: string;
+  timeout_ms?: number;
+  unavailable?: Unavailable;
+};
+export type OnDenial = 'all' | 'call';
+export type Pending = {
+  next_cursor?: string;
+  prompts: Prompt[];
+  total: number;
+};
+export type PendingRequest = {
+  agent?: string;
+  cursor?: string;
+  limit?: number;
+  prompt_id?: string;
+  session_id?: string;
+};
+export type Permission = {
+  except?: string[];
+  kind: Kind;
+  level: Level;
+  recursive?: boolean;
+  target?: string;
+  target_from?: string;
+};
+export type PermissionDecided = {
+  agent: string;
+  approver?: string;
+  batch_id: string;
+  by: DecidedBy;
+  calls: CallDecision[];
+  decision: Decision;
+  grants?: Grant[];
+  on_behalf_of?: string;
+  prompt_id: string;
+  reason?: string;
+  session_id: string;
+};
+export type Preview = {
+  kind: PreviewKind;
+  text: string;
+  truncated?: boolean;
+};
+export type PreviewKind = 'diff' | 'text';
+export type Prompt = {
+  agent: string;
+  approvers?: string[];
+  batch_id: string;
+  calls: PromptCall[];
+  context?: RawJson;
+  created_at: string;
+  expires_at: string;
+  locale?: string;
+  mid_call?: boolean;
+  on_denial: OnDenial;
+  principal?: string;
+  prompt_id: string;
+  session_id: string;
+  suggested_grants: Grant[];
+  turn_id?: string;
+  workspace_id?: string;
+};
+export type PromptCall = {
+  arguments: RawJson;
+  display_name?: string;
+  hints?: Hints;
+  id?: string;
+  index: number;
+  name: string;
+  permissions: Permission[];
+  preview?: Preview;
+  reason: string;
+  source: string;
+  warning?: string;
+};
+export type PromptRecord = {
+  approver?: string;
+  asked_at: string;
+  by?: DecidedBy;
+  decided_at?: string;
+  decision?: Decision;
+  mid_call?: boolean;
+  on_behalf_of?: string;
+  prompt_id: string;
+  reason?: string;
+};
+export type Rejection = {
+  error: Error;
+};
+export type Remember = 'session' | 'always';
+export type ReplyRequest = {
+  calls?: CallDecision[];
+  decision: Decision;
+  grants?: Grant[];
+  on_behalf_of?: string;
+  prompt_id: string;
+  reason?: string;
+  remember?: Remember;
+};
+export type Resource = {
+  blob?: string;
+  mimeType?: string;
+  text?: string;
+  uri: string;
+};
+export type Result = {
+  attempts: number;
+  content?: Content[];
+  display_name?: string;
+  duration_ms: number;
+  edited_arguments?: RawJson;
+  error?: Error;
+  id?: string;
+  index: number;
+  job_id?: string;
+  metadata?: RawJson;
+  name: string;
+  output?: RawJson;
+  ref?: string;
+  status: Status;
+  summary?: string;
+  truncated?: boolean;
+};
+export type RevokeRequest = {
+  grant_id: string;
+};
+export type Role = 'agent' | 'approver' | 'observer' | 'worker' | 'admin';
+export type SourceState = 'ready' | 'pending' | 'failed' | 'no_workers';
+export type SourceStatus = {
+  description: string;
+  failure?: string;
+  id: string;
+  instances: InstanceStatus[];
+  metadata?: RawJson;
+  name: string;
+  notices?: string[];
+  state: SourceState;
+  tool_count: number;
+  worker: string;
+};
+export type State = 'awaiting_permission' | 'running' | 'completed';
+export type Status = 'success' | 'error' | 'denied' | 'timeout' | 'cancelled' | 'unknown' | 'background';
+export type Storage = {
+  free_bytes?: number;
+  full: boolean;
+  records: number;
+  used_bytes: number;
+};
+export type ToolProgress = {
+  agent: string;
+  batch_id: string;
+  chunk?: string;
+  count?: number;
+  id?: string;
+  index: number;
+  message?: string;
+  name: string;
+  offset?: number;
+  session_id: string;
+  stream?: string;
+  total?: number;
+};
+export type Unavailable = 'no_workers' | 'not_currently_callable' | 'no_peers_configured' | 'temporarily_unavailable';
