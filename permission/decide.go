@@ -10,8 +10,8 @@ import (
 	"github.com/toolbus/toolbus/schemas"
 )
 
-// MaxNeeds bounds what one call may need, each part of a command counted.
-const MaxNeeds = 2000
+// maxNeeds bounds what one call may need, each part of a command counted.
+const maxNeeds = 2000
 
 // Call is what a decision is about.
 type Call struct {
@@ -76,8 +76,8 @@ func (p *Policy) decide(call *Call, grants []*grant) Verdict {
 			d.fail(fmt.Sprintf("a %s permission cannot be checked: %v", clip(string(permission.Kind)), err))
 			continue
 		}
-		if count += len(needs); count > MaxNeeds {
-			d.fail(fmt.Sprintf("the call needs more than %d permissions", MaxNeeds))
+		if count += len(needs); count > maxNeeds {
+			d.fail(fmt.Sprintf("the call needs more than %d permissions", maxNeeds))
 			break
 		}
 		for i := range needs {

@@ -191,14 +191,14 @@ func TestMalformedPermissionsFail(t *testing.T) {
 	for _, bad := range []schemas.Permission{
 		{Kind: "socket", Target: "a", Level: read}, file("a", "all"), file("a", ""), file("", read), file("a\x00b", read),
 		file(strings.Repeat("a", maxTarget+1), read), {Kind: schemas.KindPath, Target: "a", TargetFrom: "/a", Level: read},
-		command(" "), command(strings.Repeat("a;", 1001)), command("a >" + strings.Repeat("a", maxTarget+1)),
+		file(strings.Repeat("a/", maxDepth+1), read), command(" "), command(strings.Repeat("a;", 1001)), command("a >" + strings.Repeat("a", maxTarget+1)),
 	} {
 		if v := e.Decide(callFor(file("fine", read), bad)); effectOf(v) != failed || len(v.Allowed) > 0 {
 			t.Errorf("%.80v: %s", bad, v.Effect)
 		}
 	}
-	many := slices.Repeat([]schemas.Permission{file("a", read)}, MaxNeeds)
-	many[0] = file(strings.Repeat("a", maxTarget), read)
+	many := slices.Repeat([]schemas.Permission{file("a", read)}, maxNeeds)
+	many[0], many[2] = file(strings.Repeat("a", maxTarget), read), file(strings.Repeat("a/", maxDepth), read)
 	if v := e.Decide(callFor(many...)); v.Effect != allow {
 		t.Errorf("at the limits: %s", v.Reason)
 	}

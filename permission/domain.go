@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/net/idna"
 
@@ -51,7 +52,7 @@ func parseHost(text string) (host, error) {
 		return host{name: address.WithZone("").Unmap().String()}, nil
 	}
 	name, below := strings.CutPrefix(text, "*.")
-	if len(name) <= maxTarget {
+	if len(name) <= maxTarget && utf8.ValidString(name) {
 		name, err := toASCII.ToASCII(name)
 		name = strings.TrimSuffix(name, ".")
 		if err == nil && len(name) <= maxName && hostName.MatchString(name) && !endsInNumber.MatchString(name) {

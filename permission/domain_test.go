@@ -13,7 +13,7 @@ var domains = map[schemas.Effect][]string{
 	deny:  {"bad.example.com", "BAD.example.com.:80", "ｂａｄ.example。com", "192.0.2.1", "[::ffff:192.0.2.1]:80", "http://[2001:DB8:0::1]/", "*", "*.example.com"},
 	failed: {
 		"example.com/a", "evil.test#.example.com", "evil.test@example.com", `https://evil.test\@example.com`, "a..example.com", "example.com:evil.test",
-		"3221225985", "0xc0.0.2.1", "192.0.2.01", "file:///a", "a b", strings.Repeat("a.", 127) + "b",
+		"3221225985", "0xc0.0.2.1", "192.0.2.01", "file:///a", "a b", "0\xe200", strings.Repeat("a.", 127) + "b",
 	},
 }
 

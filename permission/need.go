@@ -96,7 +96,7 @@ func needsOf(permission schemas.Permission) ([]need, error) {
 	n := need{shown: schemas.Permission{Kind: permission.Kind, Target: permission.Target, Level: permission.Level}}
 	switch permission.Kind {
 	case schemas.KindPath:
-		n.path = parsePlace(permission.Target)
+		n.path, err = placeOf(permission.Target)
 		n.shown.Target, n.shown.Recursive = n.path.String(), permission.Recursive
 	case schemas.KindDomain:
 		n.host, err = hostOf(permission.Target)
@@ -122,10 +122,9 @@ func commandNeeds(line *commandLine) ([]need, error) {
 	for i, part := range parts {
 		n := need{part: part, line: line, shown: schemas.Permission{Kind: schemas.KindCommand, Target: clip(part.Text), Level: line.level}}
 		if part.Action != shell.Run {
-			if len(part.Text) > maxTarget {
-				return nil, fmt.Errorf("a redirection names a file of more than %d bytes", maxTarget)
+			if n.path, err = placeOf(part.Text); err != nil {
+				return nil, err
 			}
-			n.path = parsePlace(part.Text)
 			n.shown = schemas.Permission{Kind: schemas.KindPath, Target: clip(n.path.String()), Level: schemas.LevelWrite}
 			if part.Action == shell.Read {
 				n.shown.Level = schemas.LevelRead

@@ -2,6 +2,7 @@ package permission
 
 import (
 	"errors"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -10,6 +11,8 @@ import (
 
 	"github.com/toolbus/toolbus/schemas"
 )
+
+const maxDepth = 256
 
 // place is a cleaned path, cut where it stops leading out of the tool's root.
 type place struct {
@@ -38,6 +41,14 @@ func parsePlace(text string) place {
 		p.rest = text
 	}
 	return p
+}
+
+// placeOf reads a tool's target. Matching takes a step for each folder, hence the limit on depth.
+func placeOf(target string) (place, error) {
+	if len(target) > maxTarget || strings.Count(target, "/")+strings.Count(target, `\`) > maxDepth {
+		return place{}, fmt.Errorf("a path may have %d bytes and be %d folders deep", maxTarget, maxDepth)
+	}
+	return parsePlace(target), nil
 }
 
 // startsElsewhere reports whether a tool may take the path's first name for a home folder, a drive or a URL's scheme.
@@ -95,6 +106,15 @@ func parsePathPattern(text string) (*pathPattern, error) {
 func within(pattern, name string) bool {
 	if pattern == "" {
 		return true
+	}
+	// Most rules name a file at any depth, which one pass over the names settles.
+	if last, ok := strings.CutPrefix(pattern, "**/"); ok && name != "" && !strings.Contains(last, "/") {
+		for each := range strings.SplitSeq(name, "/") {
+			if doublestar.MatchUnvalidated(last, each) {
+				return true
+			}
+		}
+		return false
 	}
 	for end := len(name); end > 0; end = strings.LastIndexByte(name[:end], '/') {
 		if doublestar.MatchUnvalidated(pattern, name[:end]) {

@@ -17,6 +17,7 @@ import (
 const (
 	MaxBytes = 256 << 10
 	MaxParts = 1000
+	MaxWords = 50_000
 	MaxDepth = 16
 )
 
@@ -62,15 +63,20 @@ type findings struct {
 	parts []*Part
 	// moves are the folders that the line may change to, "." standing for one that is not known.
 	moves []string
+	// words counts those of every part. Wrappers repeat theirs, so the length of the line does not bound it.
+	words int
 	err   error
 }
 
 func (f *findings) add(part *Part) {
-	if len(f.parts) == MaxParts {
+	switch f.words += len(part.Words); {
+	case len(f.parts) == MaxParts:
 		f.err = fmt.Errorf("the command has more than %d parts, which is too many to check", MaxParts)
-		return
+	case f.words > MaxWords:
+		f.err = fmt.Errorf("the command comes to more than %d words, which is too many to check", MaxWords)
+	default:
+		f.parts = append(f.parts, part)
 	}
-	f.parts = append(f.parts, part)
 }
 
 // followMoves doubts each relative redirection of a line that changes folder, since a cd may fail, repeat or be

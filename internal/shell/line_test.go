@@ -41,7 +41,7 @@ var outlines = map[string][]string{
 	"X=1 a; Y=2; export Z=3":           {"X=1 a", "Y=2", "export Z=3"},
 	"a <in >out >>more 2>err <>both":   {"a", "<in", ">out", ">more", ">err", ">both"},
 	"a 2>&1 >&2 3>&- >/dev/null":       {"a"},
-	"a >&file &>all >|forced":          {"a", ">file", ">all", ">forced"},
+	"a >file &>all >|forced":          {"a", ">file", ">all", ">forced"},
 	"a 1<kept >/dev/stdout":            {"a", "<kept", ">/dev/stdout"},
 	"{ a; } >out":                      {">out", "a"},
 	">out":                             {">out"},
@@ -82,7 +82,7 @@ func TestWhatCannotBeKnownIsInDoubt(t *testing.T) {
 		"$X", "a $X", "a $((1))", "{a,b}", "a*", `"X=a/b" c`, "a 'open", "[[ a ]]", "((a))", "let a", "x[1]=2", "x=(a)", "x+=1",
 		"case a in a) ;; esac", "a <<E\n$x\nE", "a {fd}>out", "a 10>out", "a > ''",
 		// A POSIX shell, or the parser, reads these otherwise than bash.
-		"a &>/dev/null b", `a $'\' ; b #'`, `a $"b"`, "a\\\r\nb", "a\r#; b", "a # \\\nb", "a\\\nb",
+		"a &>/dev/null b", "a >&'$(b)'", "a >&-b", `a $'\' ; b #'`, `a $"b"`, "a\\\r\nb", "a\r#; b", "a # \\\nb", "a\\\nb",
 		// These run or change what is not written.
 		"a | sh", "sh -s", "sh -", "bash /dev/stdin", ". /dev/stdin", "sh -c $X", "xargs sh -c", "xargs -I% sh -c 'a %'", "xargs -I% % a",
 		"sudo -i", "sudo -u * a", "env -S 'a b'", "eval a *", "alias a=b", "hash -p /x a",
@@ -98,6 +98,7 @@ func TestLimits(t *testing.T) {
 	for name, line := range map[string]func(extra int) string{
 		"bytes": func(extra int) string { return strings.Repeat("a", shell.MaxBytes+extra) },
 		"parts": func(extra int) string { return strings.Repeat("a;", shell.MaxParts+extra) },
+		"words": func(extra int) string { return strings.Repeat("a ", shell.MaxWords+extra) },
 		"deep":  func(extra int) string { return strings.Repeat("env ", shell.MaxDepth+extra) + "a" },
 	} {
 		if _, err := shell.Split(line(0)); err != nil {
@@ -111,9 +112,11 @@ func TestLimits(t *testing.T) {
 
 func TestDeepNestingEnds(t *testing.T) {
 	for _, opening := range []string{"(", "$(", "{ ", "${a:-", "eval ", "sudo --x ", "cd a;>b;"} {
-		parts, err := shell.Split(strings.Repeat(opening, 20_000))
-		if err == nil && !slices.ContainsFunc(parts, func(p *shell.Part) bool { return p.Doubt != "" }) {
-			t.Errorf("%q repeated is taken as known", opening)
-		}
+		t.Run(opening, func(t *testing.T) {
+			parts, err := shell.Split(strings.Repeat(opening, 20_000))
+			if err == nil && !slices.ContainsFunc(parts, func(p *shell.Part) bool { return p.Doubt != "" }) {
+				t.Error("it is taken as known")
+			}
+		})
 	}
 }

@@ -29,6 +29,8 @@ func (r reader) redirection(stmt *syntax.Stmt, redirect *syntax.Redirect) {
 		if part.Doubt == "" && descriptor.MatchString(file.Text) {
 			return
 		}
+		// Bash expands such a word twice, so that even a quoted one may run a command.
+		r.unknown(r.text(stmt), "shells differ on >& before a file's name")
 	case syntax.RdrIn:
 		part.Action = Read
 	case syntax.RdrAll, syntax.AppAll:

@@ -116,6 +116,9 @@ func (r reader) wrapped(part *Part, name string, wrapper wrapper, redirects []*s
 		r.unknown(part.Text, "it may start a shell that reads commands from its input")
 	}
 	for _, start := range starts {
+		if r.err != nil {
+			return
+		}
 		before, words := args[:start], args[start:]
 		if slices.ContainsFunc(before, func(word Word) bool { return word.Open }) {
 			r.unknown(part.Text, "where its command starts is known only when it runs")
