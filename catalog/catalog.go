@@ -16,6 +16,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 
+	"github.com/toolbus/toolbus/catalog/internal/search"
 	"github.com/toolbus/toolbus/internal/config"
 	"github.com/toolbus/toolbus/internal/store"
 	"github.com/toolbus/toolbus/schemas"
@@ -62,6 +63,7 @@ type Catalog struct {
 	position uint64
 
 	roster roster
+	finder finder
 }
 
 // Open loads the stored catalog, and starts to answer workers.
@@ -73,6 +75,7 @@ func Open(ctx context.Context, options Options) (*Catalog, error) {
 		options: options, log: options.Log, conn: options.Store.Conn, settings: newSettings(options.Config),
 		records: map[string]*sourceRecord{}, pieces: map[string]*piece{},
 		roster: roster{silence: options.Silence, present: map[instanceKey]*presence{}},
+		finder: finder{lexical: search.NewLexical(), indexed: map[string]*definition{}},
 	}
 	c.view.Store(&view{superseded: make(chan struct{})})
 	c.life, c.stop = context.WithCancel(context.WithoutCancel(ctx))
@@ -108,6 +111,7 @@ func (c *Catalog) start(ctx context.Context) (err error) {
 	}
 	c.tasks.Go(c.watchSilence)
 	c.tasks.Go(c.keepTidy)
+	c.tasks.Go(c.keepIndexed)
 	return nil
 }
 
@@ -119,6 +123,7 @@ func (c *Catalog) Close() {
 	c.roster.close()
 	c.stop()
 	c.tasks.Wait()
+	c.finder.close()
 	if c.mirror != nil {
 		c.mirror.Close()
 	}
