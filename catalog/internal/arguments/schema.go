@@ -15,10 +15,14 @@ import (
 // schemaURL is the base of a schema's relative references. Nothing is ever loaded from it.
 const schemaURL = "toolbus:///schema"
 
+var reference = regexp.MustCompile(`"\$(ref|dynamicRef|recursiveRef)"`)
+
 // Schema is a compiled JSON Schema.
 type Schema struct {
 	root     *jsonschema.Schema
 	maxDepth int
+	// refers says that the schema has references, and so may be recursive.
+	refers bool
 }
 
 // Compile reads a schema, which may refer only to itself. An empty one accepts any object.
@@ -39,7 +43,7 @@ func Compile(raw []byte, maxDepth int) (*Schema, error) {
 	for _, draft := range []*jsonschema.Draft{jsonschema.Draft2020, jsonschema.Draft7, jsonschema.Draft4} {
 		root, err := compileAs(draft, document)
 		if err == nil {
-			return &Schema{root: root, maxDepth: maxDepth}, nil
+			return &Schema{root: root, maxDepth: maxDepth, refers: reference.Match(raw)}, nil
 		}
 		if first == nil {
 			first = err
@@ -91,6 +95,9 @@ func (s *Schema) Check(raw []byte) ([]byte, error) {
 	var w walk
 	if err := w.visit(value, []*jsonschema.Schema{s.root}, true); err != nil {
 		return nil, err
+	}
+	if steps := budget(baseSteps + stepsPerByte*len(raw)); s.refers && !steps.spend(s.root, value, nil) {
+		return nil, errTooIntricate
 	}
 	if err := s.root.Validate(value); err != nil {
 		return nil, explain(err)
