@@ -36,14 +36,15 @@ func TestFirstSourceInScopeWinsANameEvenWhileUnavailable(t *testing.T) {
 
 func TestConfiguredSourcesKeepConfigOrderAndMustNotCollide(t *testing.T) {
 	s, c := alone(t, Options{Config: config.File{
-		Sources: []config.Source{{ID: "named"}}, MCPServers: []config.MCPServer{{Name: "one"}, {Name: "two"}},
+		Sources: []config.Source{{ID: "named"}}, MCPServers: []config.MCPServer{{Name: "one"}, {Name: "two"}, {Name: "my files"}},
 	}})
 	s.announce("w", "early", sourceOf("early", "e", "clash"))
+	s.announce(bus.OwnWorker, "three", sourceOf(config.MCPServer{Name: "my files"}.SourceID(), "m3"))
 	s.announce(bus.OwnWorker, "two", sourceOf("two", "m2", "clash"))
 	s.announce(bus.OwnWorker, "one", sourceOf("one", "m1"))
 	s.announce(bus.OwnWorker, "ws", sourceOf("workspace", "ws"))
 	s.announce("w", "named", sourceOf("named", "n"))
-	equal(t, listed(t, c), "n ws m1 m2 clash e")
+	equal(t, listed(t, c), "n ws m1 m2 clash m3 e")
 	must(t, c.CheckConfigured())
 
 	clashing := sourceOf("one", "clash")

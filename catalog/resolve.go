@@ -119,9 +119,13 @@ func (v *view) nearest(agent schemas.Identity, name string) []string {
 		}
 		for _, tool := range s.current.tools {
 			other := strings.ToLower(tool.Name)
-			distance := levenshtein.ComputeDistance(name, other)
-			if min(len(name), len(other)) >= shortestStem && (strings.HasSuffix(name, other) || strings.HasSuffix(other, name)) {
+			affixed := min(len(name), len(other)) >= shortestStem && (strings.HasSuffix(name, other) || strings.HasSuffix(other, name))
+			// No distance is less than the difference in length, which rules out most of a large catalog.
+			distance := max(len(name)-len(other), len(other)-len(name))
+			if affixed {
 				distance = min(distance, 1)
+			} else if len(best) < wanted || distance < best[wanted-1].distance {
+				distance = levenshtein.ComputeDistance(name, other)
 			}
 			// The built-in tools are seldom what was meant.
 			if s.ID == builtinSource && distance > shortestStem || len(best) == wanted && distance >= best[wanted-1].distance {

@@ -38,8 +38,8 @@ func newSettings(file config.File) *settings {
 	}
 	for _, server := range file.MCPServers {
 		if !server.Disabled {
-			s.mounts[server.Name] = server
-			s.ownOrder = append(s.ownOrder, server.Name)
+			s.mounts[server.SourceID()] = server
+			s.ownOrder = append(s.ownOrder, server.SourceID())
 		}
 	}
 	s.digest = digestOf(overrides)
