@@ -152,3 +152,15 @@ func TestAConfigFileInTheWorkspaceFreezesItsFolderAndEveryoneIsTold(t *testing.T
 	same(t, h.run("cat new >top && cp top src/b && rm src/a"), commandOut{})
 	h.holds("src/b", "by the tool\n")
 }
+
+func TestConfigMakesAnotherFolderWritable(t *testing.T) {
+	h := start(t, map[string]string{"../shared/a": "old\n"})
+	h.needSandbox()
+	h.shell.scratch = nil // the test's own folders are in the temp folder
+	if out := h.run("echo new >../shared/a"); out.ExitCode == 0 {
+		t.Errorf("got %+v", out)
+	}
+	h.Reconfigure(config.Workspace{Writable: []string{h.path("../shared")}})
+	same(t, h.run("echo new >>../shared/a"), commandOut{})
+	h.holds("../shared/a", "old\nnew\n")
+}

@@ -78,9 +78,10 @@ func (h *harness) serve() {
 	})
 	conn := natstest.Connect(h.t, server, bus.As(bus.OwnWorker))
 	ctx, stop := context.WithCancel(context.Background())
-	served := make(chan error)
+	served := make(chan struct{})
 	go func() {
-		served <- worker.Serve(ctx, conn, h.Source(), worker.Logger(slog.New(slog.NewTextHandler(h.t.Output(), nil))))
+		defer close(served)
+		_ = worker.Serve(ctx, conn, h.Source(), worker.Logger(slog.New(slog.NewTextHandler(h.t.Output(), nil)))) // ends with the connection
 	}()
 	h.t.Cleanup(func() {
 		conn.Close()

@@ -4,9 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/toolbus/toolbus/internal/config"
 	"github.com/toolbus/toolbus/internal/workspace/hidden"
@@ -21,20 +19,13 @@ type reach struct {
 }
 
 // newReach returns the good entries even when there are bad ones.
-func newReach(section config.Workspace, dir string) (*reach, error) {
+func newReach(section config.Workspace) (*reach, error) {
 	r := &reach{env: section.Env}
 	var problems []error
 	for _, path := range section.Writable {
-		if inHome, found := strings.CutPrefix(path, "~/"); found {
-			home, err := os.UserHomeDir()
-			if err != nil {
-				problems = append(problems, fmt.Errorf("writable %s: %w", path, err))
-				continue
-			}
-			path = filepath.Join(home, inHome)
-		}
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(dir, path)
+		if !filepath.IsAbs(path) { // the loader makes it so
+			problems = append(problems, fmt.Errorf("writable: %q is not an absolute path", path))
+			continue
 		}
 		path, _ = hidden.Follow(path)
 		r.writable = append(r.writable, path)

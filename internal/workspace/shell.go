@@ -44,7 +44,7 @@ func newShell(dir string, hiddenPaths []string) (*shell, error) {
 		s.program, s.plain = sh, true
 	}
 	if s.sandbox, s.noSandbox = sandbox.Probe(); s.noSandbox == nil {
-		s.scratch = sandbox.Scratch()
+		s.scratch = sandbox.Scratch(dir)
 		return s, s.ensureTemp()
 	}
 	return s, nil

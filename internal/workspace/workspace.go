@@ -84,7 +84,7 @@ func (w *Workspace) Sandbox() (description string, ok bool) {
 
 // Reconfigure applies to the calls that start after it. An entry that makes no sense is logged, and allows nothing.
 func (w *Workspace) Reconfigure(section config.Workspace) {
-	reach, err := newReach(section, w.tree.Dir())
+	reach, err := newReach(section)
 	if err != nil {
 		w.log.Warn().Err(err).Msg("part of the workspace config is ignored")
 	}

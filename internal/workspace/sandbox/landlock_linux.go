@@ -125,13 +125,13 @@ func (r ruleset) allow(path string, rights uint64) error {
 		return fmt.Errorf("open %s: %w", path, err)
 	}
 	if err != nil {
-		return nil //nolint:nilerr // gone, a link, or closed to us too: it is just not allowed
+		return nil // gone, a link, or closed to us too: it is just not allowed
 	}
 	file := os.NewFile(uintptr(fd), path)
 	defer file.Close()
 	info, err := file.Stat()
 	if err != nil || r.hidden.Is(info) { // a rule on a hard link would hold for the file's other names too
-		return nil //nolint:nilerr // as above
+		return nil
 	}
 	if !info.IsDir() {
 		rights &= fileRights

@@ -6,8 +6,11 @@
 package sandbox
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/toolbus/toolbus/internal/workspace/hidden"
 )
@@ -20,21 +23,29 @@ type Rules struct {
 	Hidden *hidden.Set
 }
 
-// Scratch lists the temp folders, and the caches without which common build tools fail.
-func Scratch() []string {
-	dirs := []string{os.TempDir(), "/tmp", "/var/tmp", "/dev/shm", os.Getenv("GOCACHE"), os.Getenv("GOMODCACHE")}
-	if cache, err := os.UserCacheDir(); err == nil {
-		_ = os.Mkdir(cache, 0o700) // a command could not make it, and only loses its cache if we cannot either
-		dirs = append(dirs, cache)
-	}
-	if home, err := os.UserHomeDir(); err == nil {
-		for _, dir := range []string{"go/pkg", ".npm", ".cargo/registry", ".cargo/git"} {
-			dirs = append(dirs, filepath.Join(home, dir))
+// Scratch lists the temp folders, and the caches without which common build tools fail. A command could not make a
+// missing cache, so Scratch makes those that the project in the workspace will want, if it can.
+func Scratch(workspace string) []string {
+	dirs := []string{os.TempDir(), "/tmp", "/var/tmp", "/dev/shm"}
+	home, _ := os.UserHomeDir() // with none, these paths are relative, and passed over
+	userCache, _ := os.UserCacheDir()
+	gopath, _, _ := strings.Cut(cmp.Or(os.Getenv("GOPATH"), filepath.Join(home, "go")), string(filepath.ListSeparator))
+	cargo := cmp.Or(os.Getenv("CARGO_HOME"), filepath.Join(home, ".cargo"))
+	for marker, caches := range map[string][]string{
+		".":            {userCache},
+		"go.mod":       {filepath.Join(gopath, "pkg"), os.Getenv("GOCACHE"), os.Getenv("GOMODCACHE")},
+		"package.json": {filepath.Join(home, ".npm")},
+		"Cargo.toml":   {filepath.Join(cargo, "registry"), filepath.Join(cargo, "git")},
+	} {
+		_, err := os.Stat(filepath.Join(workspace, marker))
+		for _, cache := range caches {
+			if err == nil && filepath.IsAbs(cache) {
+				_ = os.MkdirAll(cache, 0o700)
+			}
 		}
+		dirs = append(dirs, caches...)
 	}
-	for _, gopath := range filepath.SplitList(os.Getenv("GOPATH")) {
-		dirs = append(dirs, filepath.Join(gopath, "pkg"))
-	}
+
 	var resolved []string
 	for _, dir := range dirs {
 		if filepath.IsAbs(dir) {
@@ -42,5 +53,6 @@ func Scratch() []string {
 			resolved = append(resolved, target)
 		}
 	}
-	return resolved
+	slices.Sort(resolved)
+	return slices.Compact(resolved)
 }

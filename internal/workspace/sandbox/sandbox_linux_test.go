@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -95,4 +96,23 @@ func inNewLayout(t *testing.T, script string) *exec.Cmd {
 		t.Fatalf("%v: %s", err, output)
 	}
 	return cmd
+}
+
+func TestAnEmptyHomeGetsTheCachesThatTheProjectNeeds(t *testing.T) {
+	home, _ := hidden.Follow(t.TempDir())
+	t.Setenv("HOME", home)
+	for _, name := range []string{"XDG_CACHE_HOME", "GOPATH", "GOCACHE", "GOMODCACHE", "CARGO_HOME"} {
+		t.Setenv(name, "")
+	}
+	workspace := t.TempDir()
+	if err := os.WriteFile(filepath.Join(workspace, "go.mod"), nil, 0o644); err != nil {
+		t.Fatal(err)
+	}
+	scratch := Scratch(workspace)
+	for name, made := range map[string]bool{".cache": true, "go/pkg": true, ".npm": false} {
+		path := filepath.Join(home, name)
+		if _, err := os.Stat(path); (err == nil) != made || !slices.Contains(scratch, path) {
+			t.Errorf("%s: %v, in %q", name, err, scratch)
+		}
+	}
 }

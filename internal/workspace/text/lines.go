@@ -38,10 +38,11 @@ func (s *Scanner) Scan(ctx context.Context, file io.Reader, size int64, visit fu
 	}
 	for number := 1; ; number++ {
 		clipped, err := s.readLine(ctx, reader)
-		if err != nil && !errors.Is(err, io.EOF) {
+		last := errors.Is(err, io.EOF)
+		if err != nil && !last {
 			return err
 		}
-		if len(s.line) == 0 || !visit(Line{Number: number, Text: s.line, Clipped: clipped}) || err != nil {
+		if len(s.line) == 0 || !visit(Line{Number: number, Text: s.line, Clipped: clipped}) || last {
 			return nil
 		}
 	}
