@@ -74,7 +74,7 @@ func formatAccounts(logins []identity.Login) string {
 		}
 		line(2, "]")
 	}
-	line(0, `# Printed by "toolbus nats-config". Print it again, and reload every server, when an identity changes.`)
+	line(0, `# Printed by "toolbus nats-config". Print it again, and reload every server twice, when an identity changes.`)
 	line(0, "accounts {")
 	for _, login := range logins {
 		if login.Name == bus.OwnWorker {

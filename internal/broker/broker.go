@@ -59,6 +59,9 @@ func Open(ctx context.Context, s settings.Settings, log zerolog.Logger) (*Broker
 		b.Close()
 		return nil, err
 	}
+	for _, warning := range settings.Misspelt() {
+		log.Warn().Msg(warning)
+	}
 	return b, nil
 }
 

@@ -16,14 +16,15 @@ import (
 )
 
 const (
-	// patience is how long a daemon waits for servers that start along with it, and then elect a leader.
-	patience     = time.Minute
+	// serverWait is how long a daemon waits for servers that start along with it, and then elect a leader.
+	serverWait   = time.Minute
 	retryWait    = 250 * time.Millisecond
 	probeTimeout = 3 * time.Second
 	// minPayload is NATS's default.
 	minPayload = 1 << 20
 
-	reloadAdvice = `give every NATS server what "toolbus nats-config" now prints, and reload it`
+	// One reload makes a new account, but only the next connects its service imports (seen in nats-server 2.15).
+	reloadAdvice = `give every NATS server what "toolbus nats-config" now prints, and reload it twice`
 )
 
 // minVersion brought per-message TTLs, and limit markers that buckets can rely on.
@@ -115,14 +116,14 @@ func (b *Broker) checkJetStream(ctx context.Context) error {
 
 // retry repeats a step for as long as it fails in a way that starting servers do.
 func (b *Broker) retry(ctx context.Context, awaited string, step func() error) error {
-	deadline := time.Now().Add(patience)
+	deadline := time.Now().Add(serverWait)
 	for first := true; ; first = false {
 		err := step()
 		if err == nil || !passing(err) || time.Now().After(deadline) {
 			return err
 		}
 		if first {
-			b.log.Warn().Err(err).Msgf("waiting up to %s for %s", patience, awaited)
+			b.log.Warn().Err(err).Msgf("waiting up to %s for %s", serverWait, awaited)
 		}
 		select {
 		case <-ctx.Done():

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"fmt"
 	"regexp"
 	"strings"
 
@@ -22,14 +21,22 @@ func readEnvFile(path string) (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
+	env, err := parseEnv(string(data))
+	if err != nil {
+		return nil, textfile.Locate(path, err)
+	}
+	return env, nil
+}
+
+func parseEnv(text string) (map[string]string, error) {
 	env := map[string]string{}
-	for rest, line := string(data), 1; rest != ""; {
+	for rest, line := text, 1; rest != ""; {
 		taken := commentLine.FindString(rest)
 		if match := assignment.FindStringSubmatch(rest); match != nil {
 			taken, env[match[1]] = match[0], unescape.Replace(match[2])+match[3]+strings.TrimSpace(match[4])
 		}
 		if taken == "" {
-			return nil, fmt.Errorf("%s:%d: expected NAME=value, with any quotes closed", path, line)
+			return nil, &textfile.Error{Line: line, Cause: "expected NAME=value, with any quotes closed"}
 		}
 		rest, line = rest[len(taken):], line+strings.Count(taken, "\n")
 	}

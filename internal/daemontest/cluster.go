@@ -94,7 +94,8 @@ func (c *Cluster) Reload() {
 	c.t.Helper()
 	c.writeAccounts("TOOLBUS_NATS_URL=" + c.URL)
 	for _, node := range c.Nodes {
-		if node.Running() {
+		// A new account's requests cross only after the second reload.
+		for reloads := 0; reloads < 2 && node.Running(); reloads++ {
 			node.logsAgain(serverReloaded, func() { node.Signal(syscall.SIGHUP) })
 		}
 	}

@@ -17,11 +17,15 @@ var (
 	errSize     = errors.New("must be a size, such as 4096, 500KB, 4MiB or 10GiB")
 
 	leadingDays = regexp.MustCompile(`^(\d+(?:\.\d+)?)d`)
+	splitNumber = regexp.MustCompile(`\d[\s\pZ]+\d`)
 )
 
 // ParseDuration reads a duration as Go writes it, which may start with days: "90s", "1h30m", "7d", "1d 12h". It is
 // never negative, and only zero needs no unit.
 func ParseDuration(text string) (time.Duration, error) {
+	if splitNumber.MatchString(text) {
+		return 0, errDuration
+	}
 	text = strings.ToLower(strings.Join(strings.Fields(text), ""))
 	var total time.Duration
 	if match := leadingDays.FindStringSubmatch(text); match != nil {
