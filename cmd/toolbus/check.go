@@ -1,12 +1,15 @@
 package main
 
 import (
+	"cmp"
 	"os"
 	"strings"
 
+	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
 	"github.com/toolbus/toolbus/internal/config"
+	"github.com/toolbus/toolbus/internal/mount"
 	"github.com/toolbus/toolbus/internal/settings"
 	"github.com/toolbus/toolbus/internal/view"
 	"github.com/toolbus/toolbus/permission"
@@ -19,17 +22,21 @@ type checked struct {
 	MCPServers int      `json:"mcp_servers"`
 	Sources    int      `json:"sources"`
 	Webhooks   int      `json:"webhooks"`
+	// Mounts are what the MCP servers offered when they were started.
+	Mounts []mount.Report `json:"mounts,omitempty"`
 }
 
 func checkCommand() *cobra.Command {
 	var p printer
 	var workspace string
+	var noConnect bool
 	paths := []string{}
 	cmd := &cobra.Command{
 		Use:   "check [FILE...]",
 		Short: "Validate the settings and config files, without a daemon",
-		Long:  "Validate the TOOLBUS_ variables and the config files, as serve would. With no file given, it checks " + starterPath + " if there is one.",
-		RunE: func(_ *cobra.Command, args []string) error {
+		Long: "Validate the TOOLBUS_ variables and the config files, as serve would. With no file given, it checks " + starterPath + " if there is one." +
+			"\nIt also starts each MCP server, and fails if one offers no tools, or two sources have a tool of one name.",
+		RunE: func(cmd *cobra.Command, args []string) error {
 			if paths = append(paths, args...); len(paths) == 0 {
 				if _, err := os.Stat(starterPath); err == nil {
 					paths = append(paths, starterPath)
@@ -45,12 +52,16 @@ func checkCommand() *cobra.Command {
 			if _, err := permission.Compile(file.Policy); err != nil {
 				return err
 			}
-			found := checked{paths, len(file.Policy.Rules), len(file.MCPServers), len(file.Sources), len(file.Webhooks)}
-			return p.print(found, func() { found.show(p) })
+			found := checked{paths, len(file.Policy.Rules), len(file.MCPServers), len(file.Sources), len(file.Webhooks), nil}
+			if !noConnect {
+				found.Mounts = mount.Check(cmd.Context(), file.MCPServers, zerolog.Nop())
+			}
+			return cmp.Or(p.print(found, func() { found.show(p) }), judgeMounts(found.Mounts, workspace != ""))
 		},
 	}
 	cmd.Flags().StringArrayVar(&paths, "config", paths, "a config `file`; may be repeated")
 	cmd.Flags().StringVar(&workspace, "workspace", "", "the `folder` that serve would be given")
+	cmd.Flags().BoolVar(&noConnect, "no-connect", false, "do not start or reach the MCP servers")
 	p.addFlag(cmd)
 	return cmd
 }
@@ -62,4 +73,5 @@ func (c checked) show(p printer) {
 	}
 	p.out.Linef("The settings and %s are valid: %s, %s, %s, %s.", strings.Join(c.Files, ", "), view.Count(c.Rules, "rule"),
 		view.Count(c.MCPServers, "MCP server"), view.Count(c.Sources, "source"), view.Count(c.Webhooks, "webhook"))
+	showMounts(p, c.Mounts)
 }

@@ -43,7 +43,7 @@ func Collisions(reports []Report) error {
 				owners[name] = report.Name
 			} else if pair := [2]string{owner, report.Name}; !told[pair] {
 				told[pair] = true
-				collisions = append(collisions, fmt.Errorf("%q and %q both have the tool %s: give one of them another prefix", owner, report.Name, name))
+				collisions = append(collisions, fmt.Errorf("%q and %q both have the tool %s: change a server's prefix", owner, report.Name, name))
 			}
 		}
 	}

@@ -71,6 +71,11 @@ func New(options Options) (*Workspace, error) {
 	return w, nil
 }
 
+// ToolNames are those of the tools that New adds.
+func ToolNames() []string {
+	return []string{readTool.Name, listTool.Name, searchTool.Name, writeTool.Name, editTool.Name, commandToolName, fetchTool.Name}
+}
+
 // Source is the source "workspace".
 func (w *Workspace) Source() *worker.Source { return w.source }
 
