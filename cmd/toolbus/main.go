@@ -16,6 +16,7 @@ var commands = []func() *cobra.Command{
 	auditCommand,
 	cancelCommand,
 	checkCommand,
+	consoleCommand,
 	denyCommand,
 	endCommand,
 	eventsCommand,

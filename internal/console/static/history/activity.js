@@ -45,7 +45,7 @@ export function activityPage(visit) {
     list.querySelectorAll('ul').forEach((rows, i) => reconcile(rows, sessions[i] ?? [], batchRow));
     more.button.hidden = !found.more;
     placeholder.hidden = sessions.length > 0;
-    show(placeholder, String(query), nothingFound);
+    show(placeholder, { filtered: query.size > 0, more: found.more }, nothingFound);
   }, { every: 3000, signal, problem });
 
   return h('div', { class: 'page' },
@@ -99,7 +99,9 @@ function batchRow(batch) {
       h('time', { class: 'muted figure', datetime: accepted_at, title: accepted_at }, moment(accepted_at))));
 }
 
-/** @param {string} query */
-const nothingFound = (query) => query
-  ? emptyState('search', 'No batch matches', 'Filters take whole names, and history goes back only as far as the retention period.')
-  : emptyState('activity', 'No calls yet', 'Each batch that an agent sends is recorded here. Connect one with ', code('toolbus mcp'), ', or try ', code('toolbus call'), '.');
+/** @param {{filtered: boolean, more: boolean}} search */
+function nothingFound({ filtered, more }) {
+  if (more) return emptyState('search', 'No match among the newest batches', 'Show more to search further back.');
+  if (filtered) return emptyState('search', 'No batch matches', 'Filters take whole names, and history goes back only as far as the retention period.');
+  return emptyState('activity', 'No calls yet', 'Each batch that an agent sends is recorded here. Connect one with ', code('toolbus mcp'), ', or try ', code('toolbus run'), '.');
+}

@@ -35,7 +35,7 @@ export function overviewPage(visit) {
     fill(history,
       found.more && note('quiet', `These are the newest ${count(found.items.length, 'batch', 'batches')}, which go back to ${dayAndMinute(start)}. For more, point Prometheus at /metrics.`),
       found.items.length > 0 ? [plots(found.items, start, now), busiestTools(found.items)]
-        : emptyState('overview', 'No calls in this period', 'Choose a longer one, or make a call with ', code('toolbus call'), '.'));
+        : emptyState('overview', 'No calls in this period', 'Choose a longer one, or make a call with ', code('toolbus run'), '.'));
   }, { every: 15_000, signal, problem: historyProblem });
 
   const period = filterBar('overview', visit, [

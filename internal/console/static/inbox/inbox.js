@@ -101,5 +101,5 @@ function nothingWaiting({ id, query }) {
   const activity = h('a', { href: link('activity') }, 'Activity');
   if (id) return emptyState('check', 'This prompt is not waiting', 'It was answered, withdrawn or has expired, or it is not yours to see. ', activity, ' has the outcome.');
   if (String(query)) return emptyState('search', 'No prompt matches', 'Filters take the whole name of an agent or session.');
-  return emptyState('check', 'Nothing is waiting', 'When an agent makes a call that no rule or grant allows, it appears here. To try it, make one with ', code('toolbus call'), '.');
+  return emptyState('check', 'Nothing is waiting', 'When an agent makes a call that no rule or grant allows, it appears here. To try it, make one with ', code('toolbus run'), '.');
 }

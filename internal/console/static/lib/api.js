@@ -60,7 +60,8 @@ async function exchange(path, body) {
 export const call = (verb, request) => /** @type {Promise<Verbs[Verb]['reply']>} */ (exchange('/v1/' + verb, request));
 
 /**
- * Reads a list's pages until there are enough items. A page may be empty and still have a next.
+ * Reads a list's pages until there are enough items. A search may give empty pages for as long as history goes
+ * back, so it is followed only so far, and `more` says that there is more to look through.
  * @template {{next_cursor?: string}} Page
  * @template Item
  * @param {(cursor: string | undefined, limit: number) => Promise<Page>} read
@@ -73,7 +74,7 @@ export async function collect(read, itemsOf, enough, signal) {
   const first = await read(undefined, Math.min(enough, pageSize));
   const items = [...itemsOf(first)];
   let cursor = first.next_cursor;
-  while (cursor && items.length < enough) {
+  for (let pagesLeft = 3 + enough / 10; cursor && items.length < enough && pagesLeft > 0; pagesLeft--) {
     signal.throwIfAborted();
     const page = await read(cursor, Math.min(enough - items.length, pageSize));
     items.push(...itemsOf(page));

@@ -5,8 +5,8 @@ import { on } from './live.js';
 const shortestPause = 250;
 
 /**
- * Loads now, at intervals while the tab is in front, and after a reconnect. Loads never overlap, and rest at least as
- * long as they took, so that a burst of events or a slow search does not keep the daemon busy.
+ * Loads now, at intervals while the tab is in front, and after a reconnect. Loads never overlap, and slow ones
+ * are repeated less often, so that neither a burst of events nor a long search keeps the daemon busy.
  * @param {() => Promise<void>} load
  * @param {{every: number, signal: AbortSignal, problem?: Element}} options `problem` shows why a load failed.
  * @returns {() => void} Asks for a load soon.
@@ -14,6 +14,7 @@ const shortestPause = 250;
 export function keepFresh(load, { every, signal, problem }) {
   let busy = false;
   let stale = false;
+  let restUntil = 0;
 
   async function refresh() {
     stale = true;
@@ -24,13 +25,14 @@ export function keepFresh(load, { every, signal, problem }) {
       const started = performance.now();
       const trouble = await load().then(() => '', describe);
       if (problem) fill(problem, trouble);
-      await new Promise((resolve) => setTimeout(resolve, Math.min(every, Math.max(shortestPause, performance.now() - started))));
+      restUntil = performance.now() + Math.min(10 * every, 5 * (performance.now() - started));
+      await new Promise((resolve) => setTimeout(resolve, shortestPause));
     }
     busy = false;
   }
 
   const refreshIfSeen = () => void (document.hidden || refresh());
-  const timer = setInterval(refreshIfSeen, every);
+  const timer = setInterval(() => !busy && performance.now() > restUntil && refreshIfSeen(), every);
   signal.addEventListener('abort', () => clearInterval(timer));
   document.addEventListener('visibilitychange', refreshIfSeen, { signal });
   on('connection', (connected) => connected && refresh(), signal);
