@@ -1,0 +1,142 @@
+package executor
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/toolbus/toolbus/executor/internal/batch"
+	"github.com/toolbus/toolbus/executor/internal/journal"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+var errNoBatch = schemas.Errorf(schemas.CodeNotFound, "there is no such batch: it was never accepted, or is past retention")
+
+// Get waits for a batch.
+func (e *Executor) Get(ctx context.Context, ref schemas.BatchRef, wait Wait) (Report, error) {
+	return perform(ctx, e, addressOf(ref), command{
+		wait: wait.For, until: func(b *batch.Batch) bool { return wait.over(b.State()) },
+	}, reportOf)
+}
+
+// Cancel cancels a batch with its jobs, or the call at the index. It does not wait for running tools to stop.
+// If the batch has not come yet, the cancel is kept for it, and the report is of a completed batch with no calls.
+func (e *Executor) Cancel(ctx context.Context, ref schemas.BatchRef, index *int) (Report, error) {
+	return perform(ctx, e, addressOf(ref), command{change: func(a *actor) error {
+		_, err := a.machine.Cancel(index)
+		return err
+	}}, func(b *batch.Batch) Report {
+		if b.Request == nil {
+			return Report{Batch: schemas.Batch{
+				SessionID: ref.SessionID, BatchID: ref.BatchID, State: schemas.StateCompleted, Results: []schemas.Result{},
+			}}
+		}
+		return reportOf(b)
+	})
+}
+
+// Job names a job for its agent. If SessionID is set, the job must belong to that session.
+type Job struct{ Agent, SessionID, ID string }
+
+// GetJob waits for a job.
+func (e *Executor) GetJob(ctx context.Context, job Job, wait Wait) (schemas.Batch, error) {
+	return e.onJob(ctx, job, wait, nil)
+}
+
+// CancelJob cancels a job, and does not wait for it to stop.
+func (e *Executor) CancelJob(ctx context.Context, job Job) (schemas.Batch, error) {
+	return e.onJob(ctx, job, Wait{}, func(m *batch.Machine) error {
+		index, _ := m.Call(batch.JobID, job.ID)
+		_, err := m.Cancel(&index)
+		return err
+	})
+}
+
+func (e *Executor) onJob(ctx context.Context, job Job, wait Wait, change func(*batch.Machine) error) (schemas.Batch, error) {
+	noJob := schemas.Errorf(schemas.CodeNotFound, "there is no job %.80q", job.ID)
+	address, ok := e.locate(batch.JobID, job.ID)
+	if !ok {
+		return schemas.Batch{}, noJob
+	}
+	report := func(b *batch.Batch) schemas.Batch {
+		report, _ := b.JobReport(job.ID)
+		return report
+	}
+	return perform(ctx, e, address, command{
+		change: func(a *actor) error {
+			found, ok := a.machine.JobReport(job.ID)
+			switch {
+			case !ok || a.machine.Request.Agent != job.Agent || job.SessionID != "" && found.SessionID != job.SessionID:
+				return noJob
+			case change != nil:
+				return change(a.machine)
+			}
+			return nil
+		},
+		wait: wait.For, until: func(b *batch.Batch) bool { return wait.over(report(b).State) },
+	}, report)
+}
+
+// EndSession cancels a session's unfinished batches and jobs, and counts the batches.
+func (e *Executor) EndSession(ctx context.Context, agent, sessionID string) (int, error) {
+	addresses, err := e.unfinished(ctx, journal.SessionFilter(agent, sessionID), func(entry *openEntry) bool {
+		return entry.Agent == agent && entry.SessionID == sessionID
+	})
+	if err != nil {
+		return 0, err
+	}
+	var count atomic.Int64
+	err = inParallel(ctx, addresses, func(address journal.Address) error {
+		var news bool
+		err := e.apply(ctx, address, func(a *actor) (err error) {
+			if news = false; a.machine.Open() && a.machine.Request.SessionID == sessionID {
+				news, err = a.machine.Cancel(nil)
+			}
+			return err
+		})
+		if err == nil && news {
+			count.Add(1)
+		}
+		return err
+	})
+	return int(count.Load()), err
+}
+
+// unfinished lists at least the matching batches that are unfinished: those indexed, and those too young for that.
+func (e *Executor) unfinished(ctx context.Context, filter journal.Filter, match func(*openEntry) bool) ([]journal.Address, error) {
+	open := map[journal.Address]bool{}
+	from := e.sweeper.swept() + 1
+	if err := e.index.mirror.Sync(ctx); err != nil {
+		return nil, err
+	}
+	for _, address := range e.index.find(match) {
+		open[address] = true
+	}
+	state, err := e.journal.State(ctx)
+	for err == nil && from <= state.LastSeq {
+		var entry *journal.Entry
+		if entry, err = e.journal.Next(ctx, filter, from); entry == nil {
+			break
+		}
+		open[entry.Address], from = entry.Open, entry.Sequence+1
+	}
+	var addresses []journal.Address
+	for address, isOpen := range open {
+		if isOpen {
+			addresses = append(addresses, address)
+		}
+	}
+	return addresses, err
+}
+
+// Abandon ends every unfinished call as unknown, and counts their batches. It is for a store that has been restored from
+// a backup, and comes in place of Recover.
+func (e *Executor) Abandon(ctx context.Context) (int, error) {
+	addresses, err := e.unfinished(ctx, journal.SessionFilter("", ""), func(*openEntry) bool { return true })
+	if err != nil {
+		return 0, err
+	}
+	return len(addresses), e.applyAll(ctx, addresses, func(a *actor) error {
+		a.machine.Abandon()
+		return nil
+	})
+}

@@ -1,0 +1,84 @@
+package executor
+
+import (
+	"errors"
+	"sync"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/executor/internal/batch"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// act sends workers what the machine asks for.
+func (a *actor) act() {
+	// Extensions are read at each send, since a resend through any daemon may have refreshed them.
+	extensions := sync.OnceValues(func() (*secretValues, error) { return a.e.secrets.read(a.e.life, a.machine.Batch) })
+	for _, action := range a.machine.Actions() {
+		worker := a.machine.Request.Calls[action.Index].Tool.Worker
+		attempt := schemas.Attempt{CallKey: a.machine.ID(batch.CallKey, action.Index), Attempt: action.Number}
+		var err error
+		switch action.Kind {
+		case batch.SendPlan:
+			err = a.sendPlan(action)
+		case batch.SendInvoke:
+			err = a.sendInvoke(worker, action, extensions)
+		case batch.SendCancel:
+			err = a.send(worker, action.Instance, bus.CallCancel, "", attempt)
+		case batch.SendAck:
+			a.e.link.ack(worker, action.Instance, attempt)
+		case batch.Listen:
+			var sub *nats.Subscription
+			sub, err = a.e.nc.ChanSubscribe(replySubject(worker, action.Daemon, attempt.CallKey, "", action.Number), a.e.link.incoming)
+			a.listeners = append(a.listeners, sub)
+		}
+		if err != nil && a.e.life.Err() == nil {
+			a.e.log.Warn().Err(err).Str("worker", worker).Str("call", attempt.CallKey).Msg("cannot reach a worker")
+		}
+	}
+}
+
+func (a *actor) send(worker, instance, verb, reply string, data any) error {
+	envelope := bus.Envelope{Type: bus.CallType(verb), Traceparent: a.machine.Request.Traceparent}
+	return envelope.Publish(a.e.nc, bus.FamilyCall.Subject(worker, instance, verb), reply, data)
+}
+
+// sendPlan asks the source's instances in turn, so that a dead one costs one repeat.
+func (a *actor) sendPlan(action batch.Action) error {
+	tool, _ := a.world.resolve(action.Index)
+	if tool == nil {
+		return nil
+	}
+	instances := a.e.options.Catalog.Instances(tool)
+	if len(instances) == 0 {
+		a.machine.Planned(tool.Worker, action.Index, action.Number, nil)
+		return nil
+	}
+	request := a.machine.PlanRequest(action.Index)
+	instance := instances[a.e.planTurn.Add(1)%uint64(len(instances))]
+	return a.send(tool.Worker, instance.ID, bus.CallPlan, replySubject(tool.Worker, a.e.id, request.CallKey, planMark, action.Number), request)
+}
+
+func (a *actor) sendInvoke(worker string, action batch.Action, extensions func() (*secretValues, error)) error {
+	invocation := a.machine.Invocation(action)
+	if a.machine.HasSecrets && !action.ResumeOnly {
+		values, err := extensions()
+		if err != nil {
+			a.machine.Unsent(action)
+			return err
+		}
+		tool, fault := a.world.resolve(action.Index)
+		if tool == nil {
+			a.machine.Unsent(action)
+			return fault
+		}
+		invocation.Extensions = values.forCall(action.Index, tool.Extensions)
+	}
+	err := a.send(worker, action.Instance, bus.CallInvoke, replySubject(worker, a.e.id, invocation.CallKey, "", action.Number), &invocation)
+	// After any other error, the bytes may be on their way.
+	if errors.Is(err, nats.ErrMaxPayload) || errors.Is(err, nats.ErrReconnectBufExceeded) {
+		a.machine.Unsent(action)
+	}
+	return err
+}

@@ -1,0 +1,89 @@
+package executor
+
+import (
+	"context"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nuid"
+
+	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/catalog"
+	"github.com/toolbus/toolbus/executor/internal/batch"
+	"github.com/toolbus/toolbus/permission"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// Explain says how a call by the agent would be decided. It plans the call if its tool plans, and runs nothing.
+func (e *Executor) Explain(ctx context.Context, agent schemas.Identity, request schemas.ExplainRequest) (schemas.Explanation, error) {
+	var none schemas.Explanation
+	tool, fault := e.options.Catalog.Resolve(ctx, agent, request.Name)
+	if tool == nil {
+		return none, fault
+	}
+	arguments, fault := tool.CheckArguments(request.Arguments)
+	if fault != nil {
+		return none, schemas.Errorf(schemas.CodeInvalidRequest, "%s", fault.Message)
+	}
+	call := permission.Call{
+		Agent: agent.Name, Session: request.SessionID, Principal: request.Principal, Context: request.Context,
+		Source: tool.Source, Tool: tool.Name, Hints: tool.Hints, Arguments: arguments,
+	}
+	var err error
+	if tool.Plans {
+		if call.Permissions, err = e.planNow(ctx, tool, call); err != nil {
+			return none, err
+		}
+	} else if call.Permissions, err = permission.Declared(&tool.Tool, arguments); err != nil {
+		return schemas.Explanation{
+			Source: tool.Source, Effect: schemas.EffectDeny, Reason: err.Error(),
+			Findings: []schemas.Finding{}, PolicyHash: e.options.Permission.PolicyHash(),
+		}, e.options.Permission.Sync(ctx)
+	}
+	err = e.options.Permission.Sync(ctx)
+	verdict := e.options.Permission.Decide(call)
+	return schemas.Explanation{
+		Source: tool.Source, Effect: verdict.Effect, Reason: verdict.Reason,
+		Findings: append([]schemas.Finding{}, verdict.Findings...), Approvers: verdict.Approvers, PolicyHash: verdict.PolicyHash,
+	}, err
+}
+
+// planNow asks for one plan outside any batch.
+func (e *Executor) planNow(ctx context.Context, tool *catalog.Tool, call permission.Call) ([]schemas.Permission, error) {
+	silent := overloaded("no worker of %s said what the call needs", tool.Source)
+	instances := e.options.Catalog.Instances(tool)
+	if len(instances) == 0 {
+		return nil, silent
+	}
+	callKey := "explain-" + nuid.Next()
+	replies := make(chan *nats.Msg, 1)
+	subject := replySubject(tool.Worker, e.id, callKey, planMark, 0)
+	sub, err := e.nc.ChanSubscribe(subject, replies)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = sub.Unsubscribe() }() // fails only once the connection is closed
+	err = bus.Envelope{Type: bus.CallType(bus.CallPlan)}.Publish(e.nc, bus.FamilyCall.Subject(tool.Worker, instances[0].ID, bus.CallPlan), subject,
+		schemas.PlanRequest{
+			CallKey: callKey, BatchRef: schemas.BatchRef{Agent: call.Agent, SessionID: call.Session, BatchID: callKey},
+			Origin: schemas.Origin{Principal: call.Principal, Context: call.Context}, Name: call.Tool, Arguments: call.Arguments,
+		})
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	select {
+	case <-ctx.Done():
+	case msg := <-replies:
+		switch plan := readPlan(msg, call.Tool); {
+		case plan == nil:
+		case plan.Error == nil:
+			return plan.Permissions, nil
+		case batch.IsInternal(plan.Error):
+			return nil, schemas.Errorf(schemas.CodeInvalidRequest, "the tool failed internally while planning the call")
+		default:
+			return nil, schemas.Errorf(schemas.CodeInvalidRequest, "the call would fail before any decision: %s", plan.Error.Message)
+		}
+	}
+	return nil, silent
+}

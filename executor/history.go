@@ -1,0 +1,148 @@
+package executor
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/toolbus/toolbus/executor/internal/batch"
+	"github.com/toolbus/toolbus/executor/internal/journal"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// timeDisorder is how far records' times may be out of order, between skewed clocks and slow appends.
+const timeDisorder = time.Minute
+
+// historyReader walks the journal backwards for the batches that a request asks for.
+type historyReader struct {
+	e       *Executor
+	request schemas.BatchesRequest
+	ref     schemas.BatchRef
+	visible func(agent string) bool
+
+	page    schemas.Batches
+	room    int
+	scanned int
+}
+
+// Batches searches the history of the visible agents, newest batch first.
+func (e *Executor) Batches(ctx context.Context, request schemas.BatchesRequest, visible func(agent string) bool) (schemas.Batches, error) {
+	r := &historyReader{
+		e: e, request: request, ref: schemas.BatchRef{Agent: request.Agent, SessionID: request.SessionID, BatchID: request.BatchID},
+		visible: visible, page: schemas.Batches{Batches: []schemas.BatchRecord{}}, room: e.messageRoom(),
+	}
+	low, high, err := r.bounds(ctx)
+	// JetStream reads only forwards, so the walk goes back in windows, which widen while they are sparse.
+	for window := uint64(2 * pageLimit(request.Limit)); err == nil && high > low && r.page.NextCursor == ""; {
+		from := high - min(window, high-low)
+		var accepted []acceptance
+		var complete bool
+		before := r.scanned
+		if accepted, complete, err = r.scan(ctx, from, high); err != nil || !complete {
+			window, r.scanned = max(window/8, 1), before
+			continue
+		}
+		if r.scanned-before < maxPage/4 {
+			window *= 4
+		}
+		if err = r.add(ctx, accepted); r.scanned >= maxScan && r.page.NextCursor == "" && from > low {
+			r.page.NextCursor = strconv.FormatUint(from, 10)
+		}
+		high = from
+	}
+	return r.page, err
+}
+
+// bounds are the sequences, from low to just before high, at which the batches asked for can have been accepted.
+func (r *historyReader) bounds(ctx context.Context) (low, high uint64, err error) {
+	state, err := r.e.journal.State(ctx)
+	if err != nil {
+		return 0, 0, err
+	}
+	low, high = max(state.FirstSeq, 1), state.LastSeq+1
+	if r.request.Cursor != "" {
+		cursor, err := strconv.ParseUint(r.request.Cursor, 10, 64)
+		if err != nil {
+			return 0, 0, errBadCursor
+		}
+		high = min(high, cursor)
+	}
+	if r.request.State != "" && r.request.State != schemas.StateCompleted {
+		var oldest uint64
+		oldest, err = r.e.oldestOpen(ctx)
+		low = max(low, oldest)
+	}
+	if err == nil && !r.request.Since.IsZero() {
+		low, err = r.e.journal.FirstAfter(ctx, r.request.Since.Add(-timeDisorder), low, high)
+	}
+	if err == nil && !r.request.Until.IsZero() {
+		high, err = r.e.journal.FirstAfter(ctx, r.request.Until.Add(timeDisorder), low, high)
+	}
+	return low, high, err
+}
+
+// acceptance is where a batch that may match was accepted.
+type acceptance struct {
+	address  journal.Address
+	sequence uint64
+}
+
+// scan lists, newest first, the batches accepted in [from, to) that match as far as their requests tell.
+// It gives up on a window that holds too many records.
+func (r *historyReader) scan(ctx context.Context, from, to uint64) (accepted []acceptance, complete bool, err error) {
+	for range maxScan {
+		entry, err := r.e.journal.Next(ctx, filterOf(r.ref), from)
+		if entry == nil || entry.Sequence >= to {
+			slices.Reverse(accepted)
+			return accepted, true, err
+		}
+		r.scanned++
+		from = entry.Sequence + 1
+		if request := entry.Request(); request != nil && r.wants(request, entry.Time) {
+			accepted = append(accepted, acceptance{entry.Address, entry.Sequence})
+		}
+	}
+	return nil, false, nil
+}
+
+func (r *historyReader) wants(request *batch.Request, at time.Time) bool {
+	asked := &r.request
+	return r.visible(request.Agent) && matchesRef(r.ref, request.BatchRef) && matches(asked.Principal, request.Principal) &&
+		!at.Before(asked.Since) && (asked.Until.IsZero() || !at.After(asked.Until)) &&
+		(asked.Tool == "" || slices.ContainsFunc(request.Calls, func(call batch.CallSpec) bool { return call.Name == asked.Tool }))
+}
+
+// add loads batches onto the page until it is full.
+func (r *historyReader) add(ctx context.Context, accepted []acceptance) error {
+	for _, next := range accepted {
+		b, err := r.e.journal.Load(ctx, next.address)
+		if err != nil {
+			return err
+		}
+		if b.Request == nil || b.Sequences[0] != next.sequence {
+			continue
+		}
+		record := b.History(r.request.Brief)
+		if !matches(r.request.State, record.State) || r.request.Status != "" && !slices.ContainsFunc(record.Calls, r.hasStatus) {
+			continue
+		}
+		size := encodedSize(record)
+		if size > r.e.messageRoom() {
+			record = b.History(true)
+			size = encodedSize(record)
+		}
+		r.room -= size + 1
+		if count := len(r.page.Batches); count == pageLimit(r.request.Limit) || count > 0 && r.room < 0 {
+			r.page.NextCursor = strconv.FormatUint(next.sequence+1, 10)
+			return nil
+		}
+		r.page.Batches = append(r.page.Batches, record)
+	}
+	return nil
+}
+
+func (r *historyReader) hasStatus(call schemas.CallRecord) bool {
+	return call.Result != nil && call.Result.Status == r.request.Status &&
+		matches(r.request.Tool, call.Name)
+}

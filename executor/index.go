@@ -1,0 +1,144 @@
+package executor
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/toolbus/toolbus/executor/internal/batch"
+	"github.com/toolbus/toolbus/executor/internal/journal"
+	"github.com/toolbus/toolbus/internal/store"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+const (
+	tendInterval = 500 * time.Millisecond
+	// maxExpiries bounds one round of tending, so that a flood of expiring prompts does not delay a takeover.
+	maxExpiries = 1000
+)
+
+// openIndex lists the unfinished batches that wait for a person or have run for some seconds. A quick batch never
+// enters it. It only says where to look: the journal has the last word.
+type openIndex struct {
+	bucket *store.Bucket[openEntry]
+	mirror *store.Mirror[openEntry]
+
+	mu       sync.RWMutex
+	entries  map[batch.Key]*openEntry
+	perAgent map[string]int
+}
+
+// openEntry is stored. Once in the index it is never changed, only replaced.
+type openEntry struct {
+	Agent     string `json:"agent"`
+	SessionID string `json:"session_id"`
+	Principal string `json:"principal,omitempty"`
+	// First and Last are sequences of the batch's records.
+	First   uint64          `json:"first"`
+	Last    uint64          `json:"last"`
+	Owner   string          `json:"owner,omitempty"`
+	Prompts []batch.Waiting `json:"prompts,omitempty"`
+}
+
+func openOpenIndex(ctx context.Context, s *store.Store) (*openIndex, error) {
+	bucket, err := store.OpenBucket[openEntry](ctx, s, "open")
+	if err != nil {
+		return nil, err
+	}
+	index := &openIndex{bucket: bucket, entries: map[batch.Key]*openEntry{}, perAgent: map[string]int{}}
+	if index.mirror, err = bucket.Mirror(ctx, index.apply); err != nil {
+		return nil, err
+	}
+	return index, nil
+}
+
+func (x *openIndex) apply(change store.Change[openEntry]) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	key := batch.Key(change.Key)
+	if old := x.entries[key]; old != nil {
+		x.perAgent[old.Agent]--
+		delete(x.entries, key)
+	}
+	if !change.Deleted {
+		x.entries[key] = &change.Value
+		x.perAgent[change.Value.Agent]++
+	}
+}
+
+func (x *openIndex) get(key batch.Key) *openEntry {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	return x.entries[key]
+}
+
+func (x *openIndex) count(agent string) int {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	return x.perAgent[agent]
+}
+
+func (x *openIndex) each(visit func(batch.Key, *openEntry)) {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	for key, entry := range x.entries {
+		visit(key, entry)
+	}
+}
+
+func (x *openIndex) find(match func(*openEntry) bool) []journal.Address {
+	var found []journal.Address
+	x.each(func(key batch.Key, entry *openEntry) {
+		if match(entry) {
+			found = append(found, journal.Address{Agent: entry.Agent, Key: key})
+		}
+	})
+	return found
+}
+
+// put writes an entry, unless another daemon has written one from a later record.
+func (x *openIndex) put(ctx context.Context, key batch.Key, entry *openEntry) error {
+	err := x.bucket.Update(ctx, string(key), func(stored *openEntry, found bool) (bool, error) {
+		newer := !found || stored.Last < entry.Last
+		*stored = *entry
+		return newer, nil
+	})
+	if err != nil {
+		return err
+	}
+	return x.mirror.Sync(ctx)
+}
+
+func (x *openIndex) remove(ctx context.Context, key batch.Key) error {
+	if err := x.bucket.Delete(ctx, string(key)); err != nil {
+		return err
+	}
+	return x.mirror.Sync(ctx)
+}
+
+func (entry *openEntry) mayBeCoveredBy(grant schemas.Grant) bool {
+	return grant.Agent == entry.Agent && grant.Principal == entry.Principal && (grant.SessionID == "" || grant.SessionID == entry.SessionID)
+}
+
+// says reports whether two entries would make a daemon do the same.
+func (entry *openEntry) says(other *openEntry) bool {
+	return other != nil && entry.Owner == other.Owner &&
+		slices.EqualFunc(entry.Prompts, other.Prompts, func(a, b batch.Waiting) bool { return a.ID == b.ID })
+}
+
+// tend takes over the indexed batches whose owner has gone, and expires prompts.
+func (e *Executor) tend(ctx context.Context) error {
+	now := time.Now()
+	var orphans, expired []journal.Address
+	e.index.each(func(key batch.Key, entry *openEntry) {
+		address := journal.Address{Agent: entry.Agent, Key: key}
+		switch {
+		case entry.Owner == e.id && !e.inMemory(key), entry.Owner != "" && !e.peers.alive(entry.Owner):
+			orphans = append(orphans, address)
+		case entry.Owner == "" && len(expired) < maxExpiries && (len(entry.Prompts) == 0 || !now.Before(entry.Prompts[0].ExpiresAt)):
+			expired = append(expired, address)
+		}
+	})
+	return e.applyAll(ctx, append(orphans, expired...), (*actor).secure)
+}

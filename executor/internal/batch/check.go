@@ -1,0 +1,125 @@
+package batch
+
+import (
+	"slices"
+
+	"github.com/toolbus/toolbus/permission"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// endRefused ends the calls that will never start: faulty, cancelled, or denied by policy or at the prompt.
+func (m *Machine) endRefused() {
+	for i := range m.calls {
+		switch c := &m.calls[i]; {
+		case !c.waiting():
+		case c.Fault != nil:
+			m.failWith(c, c.Fault)
+		case c.cancelled:
+			m.fail(c, schemas.StatusCancelled, cancelled())
+		case c.verdict != nil && c.verdict.Decision != schemas.DecisionAllow:
+			m.fail(c, schemas.StatusDenied, refusal(c.verdict.by, c.verdict.Reason))
+		case c.check != nil && c.check.Effect == schemas.EffectDeny:
+			m.fail(c, schemas.StatusDenied, c.check.refusal())
+		}
+	}
+}
+
+// checkCalls puts each new or edited call to policy, once its plan is there if it needs one.
+func (m *Machine) checkCalls() {
+	for i := range m.calls {
+		c := &m.calls[i]
+		if !c.waiting() || c.check != nil || !m.prepared(c) {
+			continue
+		}
+		check := m.world.Judge(i, m.waits[i].plan, false)
+		if c.edited != nil {
+			c.judgeEdit(&check)
+		}
+		m.stage(Fact{Checked: &check})
+		m.waits[i].rest()
+	}
+	m.endRefused()
+}
+
+// judgeEdit adjusts the check of arguments that an approver wrote.
+func (c *call) judgeEdit(check *Check) {
+	if check.Effect == schemas.EffectAsk && !MayAnswer(check.Approvers, c.verdict.approver) {
+		check.Effect, check.Reason = schemas.EffectDeny, "the edited arguments need another approver: "+check.Reason
+	}
+	// What the person saw is still what must not have changed, as long as the call touches the same things.
+	check.Precondition = ""
+	if permission.Covers(c.shown.Permissions, check.Permissions) {
+		check.Precondition = c.shown.Precondition
+	}
+}
+
+// MayAnswer reports whether an approver is among those that a prompt names. One that names none is for anyone.
+func MayAnswer(approvers []string, name string) bool {
+	return len(approvers) == 0 || slices.Contains(approvers, name)
+}
+
+// spreadDenial makes one denial deny every call that has not started, unless the agent asked otherwise.
+func (m *Machine) spreadDenial() {
+	if m.Request.OnDenial != schemas.OnDenialAll {
+		return
+	}
+	for i := range m.calls {
+		denied := m.calls[i].result
+		if denied == nil || denied.Status != schemas.StatusDenied || denied.Attempts > 0 ||
+			denied.Error.Code == schemas.CodePermissionChanged {
+			continue
+		}
+		code := schemas.CodePermissionDenied
+		if denied.Error.Code == schemas.CodePermissionExpired {
+			code = denied.Error.Code
+		}
+		for j := range m.calls {
+			if c := &m.calls[j]; c.waiting() {
+				m.fail(c, schemas.StatusDenied, schemas.Errorf(code,
+					"The call did not run, because %s in the same batch was not allowed. %s", denied.Name, denied.Error.Message))
+			}
+		}
+		return
+	}
+}
+
+// recheck judges an allowed call again, under the policy and grants of this moment.
+// It returns the new check, or nil if the old one stands, or why the call may no longer start.
+func (m *Machine) recheck(c *call, plan *schemas.Plan) (*Check, *schemas.Error) {
+	if plan != nil && !permission.Covers(c.check.Permissions, plan.Permissions) {
+		return nil, Changed("it has come to need more permissions")
+	}
+	if m.world.Current(c.check) {
+		return nil, nil
+	}
+	check := m.world.Judge(c.index, &schemas.Plan{Permissions: c.check.Permissions}, false)
+	switch {
+	case check.Failed:
+		return nil, check.refusal()
+	case check.Effect == schemas.EffectDeny:
+		return nil, Changed("policy has come to deny it (" + check.Reason + ")")
+	case check.Effect == schemas.EffectAsk &&
+		(!c.approved() || !MayAnswer(check.Approvers, c.verdict.approver) || !permission.Covers(c.check.Asked, check.Asked)):
+		return nil, Changed("a rule or grant that it rested on has changed")
+	case check.PolicyHash == c.check.PolicyHash && slices.EqualFunc(check.Findings, c.check.Findings, sameDecider):
+		return nil, nil
+	}
+	check.Preview, check.Precondition, check.Warning = c.check.Preview, c.check.Precondition, c.check.Warning
+	return &check, nil
+}
+
+func sameDecider(a, b schemas.Finding) bool {
+	return a.Effect == b.Effect && a.Rule == b.Rule && a.Grant == b.Grant
+}
+
+// stillAllowed is the last word before an invocation is sent. It comes after the start is stored, so that no call
+// starts on a grant whose revocation was answered first.
+func (m *Machine) stillAllowed(c *call) bool {
+	if c.cancelled || c.check.Granted && !m.world.RefreshGrants() {
+		return false
+	}
+	newer, cause := m.recheck(c, nil)
+	return cause == nil && (newer == nil || slices.EqualFunc(newer.Permissions, c.check.Permissions, sameExceptions))
+}
+
+func sameExceptions(a, b schemas.Permission) bool { return slices.Equal(a.Except, b.Except) }

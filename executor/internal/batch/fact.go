@@ -1,0 +1,172 @@
+package batch
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// The types in this file are the stored format. Every later release must read them: add fields, and change none.
+
+// Record is one append to a batch's subject in the journal.
+type Record struct {
+	Format int `json:"v"`
+	// Nonce lets a writer recognise its own record after an append whose acknowledgement was lost.
+	Nonce string `json:"nonce"`
+	// Previous is the sequence of the batch's record before this one, or 0 if this one stands alone.
+	Previous uint64    `json:"prev,omitempty"`
+	Time     time.Time `json:"time"`
+	// Owner is the daemon that runs the batch from here on. One that only waits for a person has none.
+	Owner string `json:"owner,omitempty"`
+	// Open says that the batch or one of its jobs is still unfinished.
+	Open  bool   `json:"open,omitempty"`
+	Facts []Fact `json:"facts,omitempty"`
+
+	// Sequence is the record's place in the journal.
+	Sequence uint64 `json:"-"`
+}
+
+// Request returns the request, if this is the record that accepted it.
+func (r *Record) Request() *Request {
+	for i := range r.Facts {
+		if request := r.Facts[i].Accepted; request != nil {
+			return request
+		}
+	}
+	return nil
+}
+
+// Fact is one thing that happened. Exactly one field is set.
+type Fact struct {
+	Accepted  *Request        `json:"accepted,omitempty"`
+	Cancelled *Cancellation   `json:"cancelled,omitempty"`
+	Checked   *Check          `json:"checked,omitempty"`
+	Asked     *Question       `json:"asked,omitempty"`
+	Prompted  *Prompt         `json:"prompted,omitempty"`
+	Decided   *Decision       `json:"decided,omitempty"`
+	Detached  *int            `json:"detached,omitempty"` // the call at this index goes on as a job
+	Started   *Start          `json:"started,omitempty"`
+	Released  *Release        `json:"released,omitempty"`
+	Finished  *schemas.Result `json:"finished,omitempty"`
+	Completed bool            `json:"completed,omitempty"`
+	// Secrets says that a resend has brought extensions.
+	Secrets bool `json:"secrets,omitempty"`
+}
+
+// Request is a batch as it was accepted.
+type Request struct {
+	schemas.BatchRef
+	schemas.Origin
+	Salt        string           `json:"salt"`
+	Format      schemas.Format   `json:"format,omitempty"`
+	OnDenial    schemas.OnDenial `json:"on_denial"`
+	Traceparent string           `json:"traceparent,omitempty"`
+	Calls       []CallSpec       `json:"calls"`
+	// HasSecrets says that the batch has extensions, which are kept apart from the journal.
+	HasSecrets bool `json:"secrets,omitempty"`
+	// Cancelled restates the cancels that overtook the request.
+	Cancelled []Cancellation `json:"cancelled,omitempty"`
+}
+
+// CallSpec is a call as it was accepted.
+type CallSpec struct {
+	ID   string `json:"id,omitempty"`
+	Name string `json:"name"`
+	// Arguments are normalised, unless they are invalid.
+	Arguments json.RawMessage `json:"args,omitempty"`
+	// Digest stands for the arguments as they were sent, when those differ from Arguments.
+	Digest     string `json:"digest,omitempty"`
+	Background bool   `json:"background,omitempty"`
+	// TimeoutMS of 0 means none.
+	TimeoutMS int64 `json:"timeout_ms,omitempty"`
+	Tool      Tool  `json:"tool,omitzero"`
+	// Fault is why the call cannot run at all.
+	Fault *schemas.Error `json:"fault,omitempty"`
+}
+
+// Tool is what the batch keeps of the definition that a call was accepted under.
+type Tool struct {
+	Source      string        `json:"source"`
+	Worker      string        `json:"worker"`
+	Fingerprint string        `json:"fingerprint"`
+	DisplayName string        `json:"display_name,omitempty"`
+	Hints       schemas.Hints `json:"hints,omitzero"`
+	Ordered     bool          `json:"ordered,omitempty"`
+	Plans       bool          `json:"plans,omitempty"`
+}
+
+// Cancellation asks that one call end, or all if Index is nil. It may come before the request.
+type Cancellation struct {
+	Index *int `json:"index,omitempty"`
+}
+
+// Check is what policy and grants said about a call. A later one replaces it.
+type Check struct {
+	Index  int            `json:"index"`
+	Effect schemas.Effect `json:"effect"`
+	// Failed marks a denial that is due to an error in deciding.
+	Failed bool   `json:"failed,omitempty"`
+	Reason string `json:"reason,omitempty"`
+	// Permissions are all that the call needs, and Asked those that need a person.
+	Permissions []schemas.Permission `json:"permissions,omitempty"`
+	Asked       []schemas.Permission `json:"asked,omitempty"`
+	Findings    []schemas.Finding    `json:"findings,omitempty"`
+	PolicyHash  string               `json:"policy"`
+	// Granted says that the check rests on a grant, which may be revoked.
+	Granted   bool            `json:"granted,omitempty"`
+	Approvers []string        `json:"approvers,omitempty"`
+	Expires   time.Duration   `json:"expires,omitempty"`
+	Suggested []schemas.Grant `json:"suggested,omitempty"`
+
+	Preview      *schemas.Preview `json:"preview,omitempty"`
+	Precondition string           `json:"precondition,omitempty"`
+	Warning      string           `json:"warning,omitempty"`
+}
+
+// Question is a running call's request for more permissions. If a person must answer, it holds the prompt.
+type Question struct {
+	ID      string `json:"id"`
+	Attempt int    `json:"attempt"`
+	Check   Check  `json:"check"`
+	// ExpiresAt is set when a person is asked.
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
+}
+
+// Prompt asks a person about calls that have not started.
+type Prompt struct {
+	Calls     []int     `json:"calls"`
+	Approvers []string  `json:"approvers,omitempty"`
+	ExpiresAt time.Time `json:"expires_at"`
+}
+
+// Decision ends the batch's nth prompt.
+type Decision struct {
+	Prompt     int                    `json:"prompt"`
+	By         schemas.DecidedBy      `json:"by"`
+	Decision   schemas.Decision       `json:"decision"`
+	Approver   string                 `json:"approver,omitempty"`
+	OnBehalfOf string                 `json:"on_behalf_of,omitempty"`
+	Reason     string                 `json:"reason,omitempty"`
+	Calls      []schemas.CallDecision `json:"calls,omitempty"`
+	Grants     []schemas.Grant        `json:"grants,omitempty"`
+	// Digest tells a repeat of the winning reply from a different one.
+	Digest string `json:"digest,omitempty"`
+	// Covered is, for a decision by grant, the new check of each call.
+	Covered []Check `json:"covered,omitempty"`
+}
+
+// Start hands an attempt to an instance. It is stored before the invocation is sent.
+type Start struct {
+	Index     int       `json:"index"`
+	Instance  string    `json:"instance"`
+	Resumable bool      `json:"resumable,omitempty"`
+	StartBy   time.Time `json:"start_by"`
+}
+
+// Release ends an attempt with no result, so that the call may be tried again.
+type Release struct {
+	Index int `json:"index"`
+	// Lost says that the attempt may have run. Otherwise it is proven not to have started.
+	Lost bool `json:"lost,omitempty"`
+}

@@ -1,0 +1,104 @@
+package batch
+
+import (
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// maxQuestions bounds how far one call can grow its batch by asking.
+const maxQuestions = 100
+
+// Ask stages a running call's question, unless it has been asked before. The id stands for the whole question.
+func (m *Machine) Ask(worker, id string, request *schemas.AskRequest) error {
+	index, ok := m.Call(CallKey, request.CallKey)
+	if !ok || m.calls[index].Tool.Worker != worker {
+		return NoSuchCall(request.CallKey)
+	}
+	c := &m.calls[index]
+	switch {
+	case c.running == nil || c.attempts != request.Attempt:
+		return schemas.Errorf(schemas.CodeConflict, "attempt %d of that call is not running", request.Attempt)
+	case c.question(id) != nil:
+		return nil
+	case m.overdue(c):
+		return schemas.Errorf(schemas.CodeConflict, "the call is being stopped: %s", c.stopCause())
+	case len(c.questions) >= maxQuestions:
+		return schemas.Errorf(schemas.CodeTooLarge, "a call may ask %d times at most", maxQuestions)
+	}
+	asked := &Question{ID: id, Attempt: request.Attempt}
+	asked.Check = m.world.Judge(index, &schemas.Plan{Permissions: request.Permissions, Preview: request.Preview}, true)
+	if asked.Check.Effect == schemas.EffectAsk {
+		asked.ExpiresAt = m.expiry(asked.Check.Expires)
+		if request.Reason != "" {
+			asked.Check.Reason = request.Reason + " (" + asked.Check.Reason + ")"
+		}
+	}
+	m.stage(Fact{Asked: asked})
+	return nil
+}
+
+// NoSuchCall is also the answer for another worker's call.
+func NoSuchCall(callKey string) error {
+	return schemas.Errorf(schemas.CodeNotFound, "there is no call %.80q", callKey)
+}
+
+func (c *call) question(id string) *question {
+	for _, q := range c.questions {
+		if q.ID == id {
+			return q
+		}
+	}
+	return nil
+}
+
+// finalCheck is the question's check, or the one by which a later grant released it.
+func (q *question) finalCheck() *Check {
+	if q.prompt != nil && q.prompt.decision != nil && len(q.prompt.decision.Covered) > 0 {
+		return &q.prompt.decision.Covered[0]
+	}
+	return &q.Check
+}
+
+// AskAnswer is the state of a question that Ask has taken.
+func (b *Batch) AskAnswer(id string, request *schemas.AskRequest) schemas.AskAnswer {
+	index, _ := b.Call(CallKey, request.CallKey)
+	c := &b.calls[index]
+	q := c.question(id)
+	answer := schemas.AskAnswer{Decision: schemas.DecisionDeny}
+	if q.prompt != nil {
+		answer.PromptID = b.ID(PromptID, q.prompt.number)
+	}
+	if c.running == nil || c.attempts != q.Attempt || c.cancelled {
+		answer.Error = refusal(schemas.DecidedByWithdrawn, "")
+		return answer
+	}
+	answer.Deadline = c.running.deadline.UTC()
+	for _, open := range c.questions {
+		// While a person is asked, the deadline is as late as the wait could make it.
+		if c.waitsOn(open) && !answer.Deadline.IsZero() {
+			if latest := c.running.deadline.Add(open.ExpiresAt.Sub(c.running.pausedAt)); latest.After(answer.Deadline) {
+				answer.Deadline = latest.UTC()
+			}
+		}
+	}
+	switch {
+	case q.Check.Effect == schemas.EffectDeny:
+		answer.Error = q.Check.refusal()
+	case q.prompt != nil && q.prompt.decision == nil:
+		answer.Decision = ""
+	case q.prompt != nil && q.prompt.answerFor(index).Decision != schemas.DecisionAllow:
+		answer.Error = refusal(q.prompt.decision.By, q.prompt.answerFor(index).Reason)
+	default:
+		answer.Decision, answer.Permissions = schemas.DecisionAllow, q.finalCheck().Permissions
+	}
+	return answer
+}
+
+// answerFor is what a decided prompt said about a call. One that it no longer held was not allowed.
+func (p *prompt) answerFor(index int) schemas.CallDecision {
+	for _, answer := range p.decision.Calls {
+		if answer.Index == index {
+			return answer
+		}
+	}
+	return schemas.CallDecision{Index: index, Decision: schemas.DecisionDeny}
+}

@@ -1,0 +1,144 @@
+package batch
+
+import (
+	"slices"
+
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// State is how far the batch has come.
+func (b *Batch) State() schemas.State {
+	switch {
+	case b.Completed():
+		return schemas.StateCompleted
+	case len(b.Waiting()) > 0:
+		return schemas.StateAwaitingPermission
+	default:
+		return schemas.StateRunning
+	}
+}
+
+// Report is the batch as its agent sees it.
+func (b *Batch) Report() schemas.Batch {
+	report := b.unfinishedReport()
+	if b.Completed() {
+		report.State, report.PromptIDs = schemas.StateCompleted, nil
+		report.Results = make([]schemas.Result, len(b.calls))
+		for i := range b.calls {
+			report.Results[i] = b.resultInBatch(&b.calls[i])
+		}
+	}
+	return report
+}
+
+// JobReport is one job as its agent sees it, if the id names one.
+func (b *Batch) JobReport(id string) (schemas.Batch, bool) {
+	index, ok := b.Call(JobID, id)
+	if !ok || !b.calls[index].detached {
+		return schemas.Batch{}, false
+	}
+	c := &b.calls[index]
+	report := b.unfinishedReport()
+	report.JobID, report.State, report.PromptIDs = id, schemas.StateRunning, nil
+	for _, q := range c.questions {
+		if c.waitsOn(q) {
+			report.State, report.PromptIDs = schemas.StateAwaitingPermission, append(report.PromptIDs, b.ID(PromptID, q.prompt.number))
+		}
+	}
+	if c.result != nil {
+		report.State, report.PromptIDs, report.Results = schemas.StateCompleted, nil, []schemas.Result{*c.result}
+	}
+	return report, true
+}
+
+func (b *Batch) unfinishedReport() schemas.Batch {
+	report := schemas.Batch{
+		SessionID: b.Request.SessionID, BatchID: b.Request.BatchID, TurnID: b.Request.TurnID, State: schemas.StateRunning,
+	}
+	for _, waiting := range b.Waiting() {
+		report.State, report.PromptIDs = schemas.StateAwaitingPermission, append(report.PromptIDs, waiting.ID)
+	}
+	return report
+}
+
+// resultInBatch stays "background" for a job, so that a resend gets the same answer.
+func (b *Batch) resultInBatch(c *call) schemas.Result {
+	if !c.detached {
+		return *c.result
+	}
+	result := schemas.Result{Status: schemas.StatusBackground, JobID: b.ID(JobID, c.index)}
+	c.describe(&result)
+	return result
+}
+
+// History is the batch as approvers and observers see it. A brief one leaves out what can be large.
+func (b *Batch) History(brief bool) schemas.BatchRecord {
+	report := b.unfinishedReport()
+	record := schemas.BatchRecord{
+		BatchRef: b.Request.BatchRef, Origin: b.Request.Origin, State: report.State, PromptIDs: report.PromptIDs,
+		AcceptedAt: b.acceptedAt.UTC(), CompletedAt: b.completedAt.UTC(), Calls: make([]schemas.CallRecord, len(b.calls)), Brief: brief,
+	}
+	if b.Completed() {
+		record.State = schemas.StateCompleted
+	}
+	for i := range b.calls {
+		record.Calls[i] = b.callHistory(&b.calls[i])
+		if entry := &record.Calls[i]; brief {
+			entry.Arguments, entry.EditedArguments, entry.Preview = nil, nil, nil
+			if entry.Result != nil {
+				entry.Result.Output, entry.Result.Content, entry.Result.Metadata, entry.Result.EditedArguments = nil, nil, nil, nil
+			}
+		}
+	}
+	return record
+}
+
+func (b *Batch) callHistory(c *call) schemas.CallRecord {
+	entry := schemas.CallRecord{
+		CallRef: c.ref(), Source: c.Tool.Source, Arguments: c.Arguments, EditedArguments: c.edited, CompletedAt: c.finishedAt.UTC(),
+	}
+	if c.starts > 0 {
+		entry.Worker, entry.Instance, entry.StartedAt = c.Tool.Worker, c.instance, c.startedAt.UTC()
+	}
+	if c.result != nil {
+		entry.Result = new(*c.result)
+		if c.detached {
+			entry.Result.JobID = b.ID(JobID, c.index)
+		}
+	}
+	for _, check := range []*Check{c.shown, c.check} {
+		if check != nil {
+			entry.Preview, entry.Findings, entry.PolicyHash = check.Preview, check.Findings, check.PolicyHash
+		}
+	}
+	for _, q := range c.questions {
+		entry.Findings = slices.Concat(entry.Findings, q.finalCheck().Findings)
+	}
+	for _, p := range b.prompts {
+		if !slices.Contains(p.Calls, c.index) {
+			continue
+		}
+		asked := schemas.PromptRecord{PromptID: b.ID(PromptID, p.number), MidCall: p.question != nil, AskedAt: p.createdAt.UTC()}
+		if d := p.decision; d != nil {
+			answer := p.answerFor(c.index)
+			asked.DecidedAt, asked.Decision, asked.By = p.decidedAt.UTC(), answer.Decision, d.By
+			asked.Approver, asked.OnBehalfOf, asked.Reason = d.Approver, d.OnBehalfOf, d.Reason
+			if answer.Reason != "" {
+				asked.Reason = answer.Reason
+			}
+		}
+		entry.Prompts = append(entry.Prompts, asked)
+	}
+	return entry
+}
+
+// Unfinished counts the calls that have no result yet.
+func (b *Batch) Unfinished() int {
+	count := 0
+	for i := range b.calls {
+		if b.calls[i].result == nil {
+			count++
+		}
+	}
+	return count
+}

@@ -1,0 +1,105 @@
+package batch
+
+import (
+	"time"
+
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// startWindow is how long after its start is stored an attempt may begin. It outlasts a takeover and a skewed clock.
+const startWindow = 15 * time.Second
+
+// startReady starts each allowed call that nothing is in the way of.
+func (m *Machine) startReady() {
+	undecided := m.Request.OnDenial == schemas.OnDenialAll && m.undecided()
+	prompted := m.batchPrompt() != nil && m.batchPrompt().decision == nil
+	earlier := lanes{}
+	for i := range m.calls {
+		c, w := &m.calls[i], &m.waits[i]
+		switch {
+		case !c.waiting() || c.check == nil:
+		case undecided || !c.allowed():
+			w.rest()
+			if prompted {
+				w.dropPlan()
+			}
+		default:
+			if c.Background && !c.detached {
+				m.stage(Fact{Detached: &c.index})
+			}
+			m.startAfter(c, earlier.before(c))
+		}
+		earlier.add(c)
+	}
+}
+
+// undecided reports whether some call has yet to be allowed.
+func (m *Machine) undecided() bool {
+	for i := range m.calls {
+		if c := &m.calls[i]; c.result == nil && !c.allowed() {
+			return true
+		}
+	}
+	return false
+}
+
+func (m *Machine) startAfter(c *call, inTheWay obstacle) {
+	w := &m.waits[c.index]
+	switch inTheWay {
+	case unknownCall:
+		m.fail(c, schemas.StatusCancelled, schemas.Errorf(schemas.CodeSkipped,
+			"The call did not run, because it had to follow a call whose outcome is unknown."))
+	case unfinishedCall:
+		w.rest()
+		w.dropPlan()
+	case clearWay:
+		if !m.prepared(c) {
+			return
+		}
+		if m.reached(w.notBefore) {
+			if instance, ok := m.world.Reserve(c.index, w.avoid); ok {
+				m.startOn(c, instance)
+				return
+			}
+		}
+		m.giveUpWaiting(c, "No worker was free to take the call in time.")
+	}
+}
+
+func (m *Machine) startOn(c *call, instance Instance) {
+	newer, cause := m.recheck(c, m.waits[c.index].plan)
+	if cause != nil {
+		m.fail(c, schemas.StatusDenied, cause)
+		return
+	}
+	if newer != nil {
+		m.stage(Fact{Checked: newer})
+	}
+	m.stage(Fact{Started: &Start{
+		Index: c.index, Instance: instance.ID, Resumable: instance.Resumable, StartBy: m.now.Add(startWindow),
+	}})
+	m.flights[c.attemptID()] = &flight{mine: true, attempt: c.running}
+}
+
+// Invocation is what to send for a SendInvoke action, but for the extensions.
+func (b *Batch) Invocation(action Action) schemas.Invocation {
+	c := &b.calls[action.Index]
+	invocation := schemas.Invocation{
+		CallKey: b.ID(CallKey, c.index), Attempt: action.Number,
+		BatchRef: b.Request.BatchRef, Origin: b.Request.Origin, CallRef: c.ref(),
+		Arguments: c.arguments(), Permissions: orEmpty(c.check.Permissions),
+		StartBy: c.running.StartBy.UTC(), Deadline: c.running.deadline.UTC(), ResumeOnly: action.ResumeOnly,
+	}
+	if c.approved() && c.shown.Preview != nil {
+		invocation.Precondition = c.check.Precondition
+	}
+	return invocation
+}
+
+// orEmpty makes a list encode as [] rather than null.
+func orEmpty[T any](list []T) []T {
+	if list == nil {
+		return []T{}
+	}
+	return list
+}

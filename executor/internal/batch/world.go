@@ -1,0 +1,41 @@
+package batch
+
+import (
+	"time"
+
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// World is what a machine asks about the catalog, policy, the pool and other processes. Calls are named by index.
+type World interface {
+	// Available is nil if the call's tool can be called as it was accepted. Else its code is unavailable or
+	// permission_changed.
+	Available(index int) *schemas.Error
+	// Judge applies policy and grants to what a call needs: the plan's permissions, or with no plan those declared.
+	Judge(index int, plan *schemas.Plan, midCall bool) Check
+	// Current reports whether a check would surely come out the same now.
+	Current(check *Check) bool
+	// RefreshGrants makes Judge see every revocation that has been answered, and reports whether it could.
+	RefreshGrants() bool
+	PromptLife() time.Duration
+
+	// Reserve asks for a pool slot and an instance, if possible not the one to avoid. It is asked again until it
+	// succeeds, and the driver is woken when it would.
+	Reserve(index int, avoid string) (Instance, bool)
+	// Occupy counts a running call against the pool, even beyond its size.
+	Occupy(index int, instance string)
+	// Vacate gives up a call's slot or its place in the queue, if it has either.
+	Vacate(index int)
+
+	InstanceAlive(worker, instance string) bool
+	DaemonAlive(daemon string) bool
+
+	// Fit cuts a result down to its share of a message.
+	Fit(result *schemas.Result)
+}
+
+// Instance is a worker process that can take a call.
+type Instance struct {
+	ID        string
+	Resumable bool
+}

@@ -1,0 +1,114 @@
+// Package journal keeps the records of every batch in one JetStream stream, a subject for each batch.
+//
+// Every append names the subject's last sequence. That one check makes a resend harmless, fences off a daemon that
+// has been replaced, and lets the first reply to a prompt win.
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/toolbus/toolbus/executor/internal/batch"
+	"github.com/toolbus/toolbus/internal/store"
+)
+
+const (
+	streamName = "TOOLBUS_JOURNAL"
+	prefix     = "journal."
+	// AnyAgent finds a batch by its key alone.
+	AnyAgent = "*"
+)
+
+// Journal is the stream.
+type Journal struct {
+	store  *store.Store
+	stream jetstream.Stream
+	seen   atomic.Uint64
+}
+
+// Open opens or makes the stream. It has no limit of age or size, since either would break an open batch's next append.
+func Open(ctx context.Context, s *store.Store) (*Journal, error) {
+	stream, err := s.JetStream.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
+		Name: streamName, Subjects: []string{prefix + ">"}, Replicas: s.Replicas,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("open the journal: %w", err)
+	}
+	j := &Journal{store: s, stream: stream}
+	j.see(stream.CachedInfo().State.LastSeq)
+	return j, nil
+}
+
+// Address is where a batch's records are.
+type Address struct {
+	Agent string
+	Key   batch.Key
+}
+
+// Filter matches one batch's records.
+func (a Address) Filter() Filter {
+	session, own := a.Key.Halves()
+	return Filter(prefix + a.Agent + "." + session + "." + own)
+}
+
+func addressOf(subject string) (Address, error) {
+	tokens := strings.Split(subject, ".")
+	if len(tokens) != 4 {
+		return Address{}, fmt.Errorf("the journal holds a message on %q, which is no batch's subject", subject)
+	}
+	return Address{Agent: tokens[1], Key: batch.Key(tokens[3] + tokens[2])}, nil
+}
+
+// Filter is a subject that may hold wildcards.
+type Filter string
+
+// SessionFilter matches the records of an agent's session. Either may be empty, to match any.
+// Sessions are hashed, so a reader must still compare their ids.
+func SessionFilter(agent, sessionID string) Filter {
+	switch {
+	case agent == "" && sessionID == "":
+		return prefix + ">"
+	case sessionID == "":
+		return Filter(prefix + agent + ".>")
+	case agent == "":
+		agent = AnyAgent
+	}
+	return Filter(prefix + agent + "." + batch.SessionHash(sessionID) + ".*")
+}
+
+// Seen is a sequence up to which the journal is known to be written.
+func (j *Journal) Seen() uint64 { return j.seen.Load() }
+
+func (j *Journal) see(sequence uint64) {
+	for {
+		if seen := j.seen.Load(); sequence <= seen || j.seen.CompareAndSwap(seen, sequence) {
+			return
+		}
+	}
+}
+
+// State asks the leader for the journal's size and its first and last sequences.
+func (j *Journal) State(ctx context.Context) (jetstream.StreamState, error) {
+	state, err := j.store.State(ctx, streamName)
+	j.see(state.LastSeq)
+	return state, err
+}
+
+// Trim drops the records before the sequence, which the caller knows to be of finished batches.
+func (j *Journal) Trim(ctx context.Context, sequence uint64) error {
+	// To JetStream, a purge up to sequence 0 means everything.
+	if sequence <= 1 {
+		return nil
+	}
+	if err := j.stream.Purge(ctx, jetstream.WithPurgeSequence(sequence)); err != nil {
+		return fmt.Errorf("trim the journal: %w", err)
+	}
+	return nil
+}
+
+func missing(err error) bool { return errors.Is(err, store.ErrNotFound) }

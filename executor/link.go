@@ -1,0 +1,139 @@
+package executor
+
+import (
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/executor/internal/batch"
+	"github.com/toolbus/toolbus/executor/internal/journal"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+const (
+	// ackDelay lets one message acknowledge the answers of many batches.
+	ackDelay     = 50 * time.Millisecond
+	maxAckLength = 1024
+	planMark     = "p"
+)
+
+// link is the executor's end of the subjects that it shares with workers.
+type link struct {
+	e *Executor
+	// incoming takes answers and progress alike, so that a call's last output comes before its end.
+	incoming      chan *nats.Msg
+	subscriptions []*nats.Subscription
+
+	mu       sync.Mutex
+	acks     map[string][]schemas.Attempt
+	ackTimer *time.Timer
+}
+
+// workerReply is a message on the reply subject of a plan request or an invocation.
+type workerReply struct {
+	worker, callKey string
+	plan            bool
+	// number is the attempt's, or the plan request's serial.
+	number int
+	msg    *nats.Msg
+}
+
+type workerProgress struct {
+	worker string
+	schemas.ProgressReport
+}
+
+func openLink(e *Executor) (*link, error) {
+	l := &link{e: e, incoming: make(chan *nats.Msg, 1<<16), acks: map[string][]schemas.Attempt{}}
+	// Every daemon hears all progress, since only a call's owner knows whose it is.
+	for _, subject := range []string{bus.FamilyWorker.Subject("*", "result", e.id, ">"), bus.Progress.Subject("*")} {
+		sub, err := e.nc.ChanSubscribe(subject, l.incoming)
+		if err != nil {
+			l.close()
+			return nil, err
+		}
+		l.subscriptions = append(l.subscriptions, sub)
+	}
+	e.routines.Go(func() {
+		for {
+			select {
+			case <-e.life.Done():
+				return
+			case msg := <-l.incoming:
+				l.route(msg)
+			}
+		}
+	})
+	return l, nil
+}
+
+func (l *link) close() {
+	for _, sub := range l.subscriptions {
+		_ = sub.Unsubscribe() // fails only once the connection is closed
+	}
+	l.flushAcks()
+}
+
+// replySubject names the worker, so that only it can answer, and the call, so that the answer needs no look-up table.
+func replySubject(worker, daemon, callKey, mark string, number int) string {
+	return bus.FamilyWorker.Subject(worker, "result", daemon, callKey, mark+strconv.Itoa(number))
+}
+
+func (l *link) route(msg *nats.Msg) {
+	worker, rest := bus.Sender(msg.Subject)
+	if rest == bus.Progress.Name {
+		l.routeProgress(worker, msg)
+		return
+	}
+	tokens := strings.Split(rest, ".")
+	if len(tokens) != 4 {
+		return
+	}
+	digits, plan := strings.CutPrefix(tokens[3], planMark)
+	number, err := strconv.Atoi(digits)
+	if key, _, ok := batch.CallKey.Parse(tokens[2]); ok && err == nil {
+		l.e.post(journal.Address{Key: key}, input{reply: &workerReply{worker, tokens[2], plan, number, msg}})
+	}
+}
+
+func (l *link) routeProgress(worker string, msg *nats.Msg) {
+	progress := &workerProgress{worker: worker}
+	err := openInto(msg, &progress.ProgressReport)
+	if key, _, ok := batch.CallKey.Parse(progress.CallKey); ok && err == nil {
+		l.e.post(journal.Address{Key: key}, input{progress: progress})
+	}
+	_ = bus.Progress.Respond(l.e.nc, msg.Reply, schemas.Empty{}, err) // progress is best effort
+}
+
+// ack tells an instance, soon, that an answer is stored.
+func (l *link) ack(worker, instance string, attempt schemas.Attempt) {
+	subject := bus.FamilyCall.Subject(worker, instance, bus.CallAck)
+	l.mu.Lock()
+	l.acks[subject] = append(l.acks[subject], attempt)
+	full := len(l.acks[subject]) >= maxAckLength
+	if l.ackTimer == nil {
+		l.ackTimer = time.AfterFunc(ackDelay, l.flushAcks)
+	}
+	l.mu.Unlock()
+	if full {
+		l.flushAcks()
+	}
+}
+
+func (l *link) flushAcks() {
+	l.mu.Lock()
+	acks := l.acks
+	if l.ackTimer != nil {
+		l.ackTimer.Stop()
+	}
+	l.acks, l.ackTimer = map[string][]schemas.Attempt{}, nil
+	l.mu.Unlock()
+	for subject, attempts := range acks {
+		// A lost ack only makes the worker keep an answer for longer.
+		_ = bus.Envelope{Type: bus.CallType(bus.CallAck)}.Publish(l.e.nc, subject, "", schemas.Ack{Attempts: attempts})
+	}
+}

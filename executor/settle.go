@@ -1,0 +1,178 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nuid"
+
+	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/executor/internal/batch"
+	"github.com/toolbus/toolbus/executor/internal/journal"
+	"github.com/toolbus/toolbus/internal/store"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// settle runs the commands, advances the machine and stores the facts, over again each time that another daemon
+// writes first.
+func (a *actor) settle() error {
+	assumed := a.loadedAt.IsZero() && a.machine.Request == nil && len(a.commands) > 0 && a.commands[0].assumeNew
+	mustRead := !assumed && a.mustRead()
+	if assumed {
+		a.stale, a.loadedAt = false, time.Now()
+	}
+	for conflicts := 0; ; conflicts++ {
+		if mustRead {
+			if err := a.reload(); err != nil {
+				return err
+			}
+		}
+		a.machine.At(time.Now())
+		for _, cmd := range a.commands {
+			if cmd.change != nil {
+				cmd.err = cmd.change(a)
+			}
+		}
+		if assumed && a.machine.Request == nil {
+			// It was not let in, which must not befall a resend.
+			assumed, mustRead = false, true
+			continue
+		}
+		assumed = false
+		a.machine.Advance()
+		err := a.commit()
+		if !errors.Is(err, store.ErrConflict) {
+			return err
+		}
+		// In a cluster the winner's record may take a moment to become readable.
+		pause(a.e.life, time.Duration(min(conflicts, 20))*5*time.Millisecond)
+		mustRead, a.loadedAt = true, time.Time{}
+	}
+}
+
+func (a *actor) mustRead() bool {
+	due := a.pollDue()
+	return a.stale || !due.IsZero() && (len(a.commands) > 0 || !time.Now().Before(due))
+}
+
+// reload brings the machine level with the journal.
+func (a *actor) reload() error {
+	asked := time.Now()
+	last, err := a.e.journal.Last(a.e.life, a.address())
+	if err != nil {
+		return err
+	}
+	switch {
+	case last == nil:
+		a.machine.Reset(batch.Fold(a.key, nil))
+	case a.loadedAt.IsZero() || last.Sequence != a.machine.Last:
+		b, err := a.e.journal.Fold(a.e.life, last)
+		if err != nil {
+			return err
+		}
+		a.agent = last.Agent
+		a.machine.Reset(b)
+		a.tracking.forget()
+	}
+	a.stale, a.loadedAt = false, asked
+	return nil
+}
+
+// commit stores the staged facts, in one record if they fit, and then tells of them.
+func (a *actor) commit() error {
+	for {
+		staged, due := a.machine.Staged()
+		if !due {
+			return nil
+		}
+		record, err := a.appendSome(len(staged))
+		if err != nil {
+			return err
+		}
+		a.machine.Stored(record)
+		a.tracking.wrote = true
+		a.own(record.Owner == a.e.id)
+		if record.Owner != "" && record.Owner != a.e.id {
+			a.e.peers.poke(record.Owner, a.key)
+		}
+		if err := a.announce(staged[:len(record.Facts)]); err != nil {
+			return err
+		}
+	}
+}
+
+func (a *actor) appendSome(count int) (*batch.Record, error) {
+	for {
+		record := a.machine.Record(count, nuid.Next())
+		err := a.e.journal.Append(a.e.life, a.address(), a.machine.Last, record)
+		switch {
+		case !errors.Is(err, journal.ErrTooLarge):
+			return record, err
+		case count <= 1:
+			return nil, schemas.Errorf(schemas.CodeTooLarge, "the request is too large to store in one message")
+		}
+		count /= 2
+	}
+}
+
+// announce publishes the events of stored facts. What a hearer would look for next, a prompt or a grant, is there first.
+func (a *actor) announce(stored []batch.Staged) error {
+	for _, staged := range stored {
+		var err error
+		switch fact := staged.Fact; {
+		case staged.Event.Type == schemas.EventPermissionRequested:
+			err = a.writeIndex()
+		case fact.Decided != nil && len(fact.Decided.Grants) > 0:
+			err = a.e.storeGrants(fact.Decided.Grants)
+		case fact.Finished != nil:
+			a.e.tally(fact.Finished)
+		}
+		if err != nil {
+			return err
+		}
+		if staged.Event.Type != "" {
+			a.publish(staged.Event)
+		}
+	}
+	return nil
+}
+
+// publish is best effort: whoever must miss nothing reads the journal.
+func (a *actor) publish(event batch.Event) {
+	if err := event.Publish(a.e.nc, bus.EventSubject(a.machine.Request.BatchRef, event.Type), "", event.Data); err != nil {
+		a.e.log.Debug().Err(err).Str("type", string(event.Type)).Msg("an event was not published")
+	}
+}
+
+func (e *Executor) tally(result *schemas.Result) {
+	if result.Status == schemas.StatusSuccess {
+		e.succeeded.Add(1)
+	} else {
+		e.failed.Add(1)
+	}
+}
+
+// storeGrants keeps the grants of a reply that has won, and releases the other prompts that they cover.
+func (e *Executor) storeGrants(grants []schemas.Grant) error {
+	err := e.persist("store grants", func(ctx context.Context) error { return e.options.Permission.Store(ctx, grants) })
+	if err != nil {
+		return err
+	}
+	e.routines.Go(func() {
+		err := e.index.mirror.Sync(e.life)
+		if err == nil {
+			err = e.applyAll(e.life, e.index.find(func(entry *openEntry) bool {
+				return len(entry.Prompts) > 0 && slices.ContainsFunc(grants, entry.mayBeCoveredBy)
+			}), func(a *actor) error {
+				a.machine.ReleaseGranted()
+				return nil
+			})
+		}
+		if err != nil && e.life.Err() == nil {
+			e.log.Warn().Err(err).Msg("some prompts that a new grant covers still wait")
+		}
+	})
+	return nil
+}

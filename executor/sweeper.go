@@ -1,0 +1,211 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/toolbus/toolbus/executor/internal/batch"
+	"github.com/toolbus/toolbus/executor/internal/journal"
+	"github.com/toolbus/toolbus/internal/store"
+)
+
+const (
+	sweepInterval = time.Second
+	sweptKey      = "swept"
+	// sweepStride is how many records are swept at a time.
+	sweepStride = 50_000
+)
+
+// sweeper keeps one thing true: every batch with a record up to the swept mark is finished or in the open index.
+// Recovery therefore reads the index and the journal's last few seconds, however long history is.
+//
+// It follows the journal's end by two intervals, and reads only the records that no daemon has vouched for. While
+// batches are quick and daemons healthy, those are none.
+type sweeper struct {
+	e     *Executor
+	marks *store.Bucket[uint64]
+	// ends are the journal's last sequences at the two sweeps before this one.
+	ends [2]uint64
+
+	mu       sync.Mutex
+	position uint64
+	// settled holds the records past position whose batch is known to be finished or indexed.
+	settled map[uint64]struct{}
+	// news are those that other daemons have yet to hear of.
+	news []uint64
+}
+
+func openSweeper(ctx context.Context, e *Executor) (*sweeper, error) {
+	marks, err := store.OpenBucket[uint64](ctx, e.options.Store, "marks")
+	if err != nil {
+		return nil, err
+	}
+	s := &sweeper{e: e, marks: marks, settled: map[uint64]struct{}{}}
+	if s.position, _, err = marks.Get(ctx, sweptKey); err != nil && !errors.Is(err, store.ErrNotFound) {
+		return nil, err
+	}
+	return s, nil
+}
+
+// settle vouches for a batch's records after the given sequence.
+func (s *sweeper) settle(sequences []uint64, after uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, sequence := range sequences {
+		if sequence > max(after, s.position) {
+			s.settled[sequence] = struct{}{}
+			if !s.e.options.Alone {
+				s.news = append(s.news, sequence)
+			}
+		}
+	}
+}
+
+// takeNews returns some of what this daemon has vouched for since the last call.
+func (s *sweeper) takeNews() []uint64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	count := min(len(s.news), s.e.messageRoom()/24)
+	news := s.news[:count:count]
+	s.news = s.news[count:]
+	return news
+}
+
+// hearNews takes another daemon's word.
+func (s *sweeper) hearNews(sequences []uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, sequence := range sequences {
+		if sequence > s.position {
+			s.settled[sequence] = struct{}{}
+		}
+	}
+}
+
+func (s *sweeper) swept() uint64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.position
+}
+
+func (s *sweeper) sweep(ctx context.Context) error {
+	state, err := s.e.journal.State(ctx)
+	if err != nil {
+		return err
+	}
+	end := s.ends[0]
+	s.ends = [2]uint64{s.ends[1], state.LastSeq}
+	return s.sweepRange(ctx, state.FirstSeq, end)
+}
+
+func (s *sweeper) sweepAll(ctx context.Context) error {
+	state, err := s.e.journal.State(ctx)
+	if err != nil {
+		return err
+	}
+	return s.sweepRange(ctx, state.FirstSeq, state.LastSeq)
+}
+
+func (s *sweeper) sweepRange(ctx context.Context, first, end uint64) error {
+	if s.swept() >= end {
+		return nil
+	}
+	// Another daemon may be far ahead, if this one was frozen.
+	mark, _, err := s.marks.Get(ctx, sweptKey)
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	s.moveTo(max(mark, max(first, 1)-1))
+	for s.swept() < end {
+		stride := min(end, s.swept()+sweepStride)
+		open, err := s.findOpen(ctx, s.unsettled(stride))
+		if err == nil {
+			err = s.e.applyAll(ctx, open, (*actor).secure)
+		}
+		if err != nil {
+			return err
+		}
+		s.moveTo(stride)
+	}
+	return s.storeMark(ctx)
+}
+
+func (s *sweeper) unsettled(end uint64) []uint64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var sequences []uint64
+	for sequence := s.position + 1; sequence <= end; sequence++ {
+		if _, ok := s.settled[sequence]; !ok {
+			sequences = append(sequences, sequence)
+		}
+	}
+	return sequences
+}
+
+// findOpen lists the batches that the latest of their records among these leaves unfinished.
+func (s *sweeper) findOpen(ctx context.Context, sequences []uint64) ([]journal.Address, error) {
+	type latest struct {
+		agent    string
+		sequence uint64
+		open     bool
+	}
+	var mu sync.Mutex
+	batches := map[batch.Key]latest{}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(8)
+	for _, sequence := range sequences {
+		group.Go(func() error {
+			entry, err := s.e.journal.At(ctx, sequence)
+			mu.Lock()
+			defer mu.Unlock()
+			if entry != nil && sequence > batches[entry.Key].sequence {
+				batches[entry.Key] = latest{entry.Agent, sequence, entry.Open}
+			}
+			return err
+		})
+	}
+	err := group.Wait()
+	var open []journal.Address
+	for key, last := range batches {
+		if last.open {
+			open = append(open, journal.Address{Agent: last.agent, Key: key})
+		}
+	}
+	return open, err
+}
+
+func (s *sweeper) moveTo(position uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.position = max(s.position, position)
+	for sequence := range s.settled {
+		if sequence <= s.position {
+			delete(s.settled, sequence)
+		}
+	}
+}
+
+func (s *sweeper) storeMark(ctx context.Context) error {
+	position := s.swept()
+	return s.marks.Update(ctx, sweptKey, func(mark *uint64, _ bool) (bool, error) {
+		further := position > *mark
+		*mark = position
+		return further, nil
+	})
+}
+
+// close moves the mark as far as it can go without reading, so that a clean restart has little to sweep.
+func (s *sweeper) close() {
+	end := s.e.journal.Seen()
+	if unsettled := s.unsettled(min(end, s.swept()+sweepStride)); len(unsettled) > 0 {
+		end = unsettled[0] - 1
+	}
+	s.moveTo(min(end, s.swept()+sweepStride))
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	_ = s.storeMark(ctx) // the next start sweeps from the older mark instead
+}
