@@ -51,7 +51,7 @@ type actor struct {
 func newActor(e *Executor, address journal.Address) *actor {
 	a := &actor{e: e, key: address.Key, agent: address.Agent, signal: make(chan struct{}, 1), stale: true}
 	a.world.actor = a
-	a.machine = batch.NewMachine(batch.Fold(a.key, nil), e.id, &a.world, a.e.queueTimeout())
+	a.machine = batch.NewMachine(batch.Fold(a.key, nil), e.id, &a.world, time.Duration(e.options.Settings.QueueTimeout))
 	return a
 }
 

@@ -142,8 +142,8 @@ func (p *pass) listed() {
 	p.admission.mu.Lock()
 	defer p.admission.mu.Unlock()
 	if p.admission.unlisted[p.agent]--; p.admission.unlisted[p.agent] == 0 {
- delete(p.admission.unlisted, p.agent)
-}
+		delete(p.admission.unlisted, p.agent)
+	}
 }
 
 func (p *pass) release() {

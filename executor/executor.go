@@ -52,14 +52,14 @@ type Executor struct {
 	nc      *nats.Conn
 	log     zerolog.Logger
 
-	journal   *journal.Journal
-	pool      *pool.Pool
-	index     *openIndex
-	secrets   *secrets
-	peers     *peers
-	sweeper   *sweeper
-	admission *admission
-	link      *link
+	journal     *journal.Journal
+	pool        *pool.Pool
+	index       *openIndex
+	secrets     *secrets
+	peers       *peers
+	sweeper     *sweeper
+	admission   *admission
+	link        *link
 	checkpoints *store.Bucket[[]checkpoint]
 
 	// life ends at Close, and duty, for work that this daemon seeks out, already at Drain.
@@ -73,7 +73,7 @@ type Executor struct {
 	actors map[batch.Key]*actor
 	closed bool
 
-	planTurn atomic.Uint64
+	planTurn  atomic.Uint64
 	owned     atomic.Int64
 	succeeded atomic.Int64
 	failed    atomic.Int64
@@ -233,3 +233,9 @@ func (e *Executor) Status(ctx context.Context, visible func(agent string) bool) 
 
 // messageRoom is how many bytes of data surely fit in a message with their envelope.
 func (e *Executor) messageRoom() int { return int(e.nc.MaxPayload()) - 16<<10 }
+
+// Ping reports whether the journal can be reached.
+func (e *Executor) Ping(ctx context.Context) error {
+	_, err := e.journal.State(ctx)
+	return err
+}

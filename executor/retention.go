@@ -77,3 +77,5 @@ func (e *Executor) dropBefore(ctx context.Context, due checkpoint) error {
 	}
 	return e.options.Results.Trim(ctx, cutoff)
 }
+
+func (e *Executor) retention() time.Duration { return time.Duration(e.options.Settings.Retention) }

@@ -174,7 +174,7 @@ func (e *Executor) prepareCall(ctx context.Context, agent schemas.Identity, call
 		Source: tool.Source, Worker: tool.Worker, Fingerprint: tool.Fingerprint, DisplayName: tool.DisplayName,
 		Hints: tool.Hints, Ordered: tool.Ordered, Plans: tool.Plans,
 	}
-	spec.Background, spec.TimeoutMS = call.Background || tool.Background, e.callTimeout().Milliseconds()
+	spec.Background, spec.TimeoutMS = call.Background || tool.Background, time.Duration(e.options.Settings.CallTimeout).Milliseconds()
 	if tool.TimeoutMS != nil {
 		spec.TimeoutMS = *tool.TimeoutMS
 	}

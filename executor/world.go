@@ -181,7 +181,7 @@ func (w *world) Fit(result *schemas.Result) {
 	key := w.machine.ID(batch.CallKey, result.Index) + "-" + strconv.Itoa(result.Attempts)
 	err := w.e.options.Results.Shrink(ctx, request.BatchRef, key, result, budget)
 	if err == nil && result.Ref != "" {
-		err = w.e.options.Catalog.Load(ctx, request.Agent, request.SessionID, "read_result")
+		err = w.e.options.Catalog.Load(ctx, schemas.Identity{Name: request.Agent}, request.SessionID, "read_result")
 	}
 	if err != nil {
 		w.e.log.Warn().Err(err).Str("tool", result.Name).Msg("a large result was not kept whole")

@@ -33,7 +33,9 @@ func KeyOf(ref schemas.BatchRef) Key {
 func SessionHash(sessionID string) string { return digits(sessionID, sessionDigits) }
 
 // Halves returns the session's hash and the batch's.
-func (k Key) Halves() (session, batch string) { return string(k[batchDigits:]), string(k[:batchDigits]) }
+func (k Key) Halves() (session, batch string) {
+	return string(k[batchDigits:]), string(k[:batchDigits])
+}
 
 func digits(text string, n int) string {
 	sum := sha256.Sum256([]byte(text))

@@ -28,7 +28,9 @@ func (c *call) describe(result *schemas.Result) {
 }
 
 // failWith ends a call on an error from the catalog or a worker.
-func (m *Machine) failWith(c *call, cause *schemas.Error) { m.finish(c, resultOf(&schemas.Answer{Error: cause})) }
+func (m *Machine) failWith(c *call, cause *schemas.Error) {
+	m.finish(c, resultOf(&schemas.Answer{Error: cause}))
+}
 
 // resultOf turns a worker's success or failure into a result.
 func resultOf(answer *schemas.Answer) schemas.Result {
@@ -79,7 +81,9 @@ func unknownOutcome(why string) *schemas.Error {
 		"The outcome is unknown: %s. It may or may not have taken effect, so check before trying again.", why)
 }
 
-func cancelled() *schemas.Error { return schemas.Errorf(schemas.CodeCancelled, "The call was cancelled.") }
+func cancelled() *schemas.Error {
+	return schemas.Errorf(schemas.CodeCancelled, "The call was cancelled.")
+}
 
 // refusal is the error of a call that policy denies.
 func (check *Check) refusal() *schemas.Error {

@@ -19,7 +19,7 @@ type Pool struct {
 	running int
 	queued  int
 	serial  uint64
-	grants uint64
+	grants  uint64
 	agents  map[string]*agent
 	load    map[instanceID]int
 }

@@ -1,0 +1,59 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/toolbus/toolbus/internal/daemon"
+	"github.com/toolbus/toolbus/internal/settings"
+)
+
+func serveCommand() *cobra.Command {
+	options := daemon.Options{Version: version}
+	command := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the daemon",
+		Long: `Run the daemon, on an embedded NATS server unless TOOLBUS_NATS_URL names another.
+
+Settings are environment variables. The first interrupt lets running calls finish,
+and a second one stops at once.`,
+		Example: "  toolbus serve --workspace .\n  toolbus serve --config toolbus.yaml --config ~/.cursor/mcp.json",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if options.Settings, err = settings.Load(); err != nil {
+				return err
+			}
+			options.Log = options.Settings.Logger(os.Stderr)
+			return serve(cmd.Context(), options)
+		},
+	}
+	command.Flags().StringVar(&options.Workspace, "workspace", "", "offer file, command and web tools that work in this `folder`")
+	command.Flags().StringArrayVar(&options.ConfigPaths, "config", nil, "read policy, MCP servers and more from this `file`; may be repeated")
+	return command
+}
+
+func serve(ctx context.Context, options daemon.Options) error {
+	first, forgetFirst := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer forgetFirst()
+	d, err := daemon.Start(first, options)
+	if err != nil {
+		return err
+	}
+	// The link is a secret, so it is shown to a person and never logged.
+	if term.IsTerminal(int(os.Stderr.Fd())) {
+		if link, err := d.LoginLink(); err == nil {
+			fmt.Fprintf(os.Stderr, "\nOpen the console (the link works once): %s\n\n", link)
+		}
+	}
+	<-first.Done()
+	second, forgetSecond := signal.NotifyContext(context.WithoutCancel(ctx), os.Interrupt, syscall.SIGTERM)
+	defer forgetSecond()
+	d.Stop(second)
+	return nil
+}

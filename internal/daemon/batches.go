@@ -1,0 +1,116 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/toolbus/toolbus/executor"
+	"github.com/toolbus/toolbus/internal/format"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+func (d *Daemon) run(ctx context.Context, from caller, request schemas.RunRequest) (schemas.Batch, error) {
+	request.BatchID = cmp.Or(request.BatchID, from.ID)
+	wait, err := waitOn(request.WaitMS, request.ReturnOn)
+	err = cmp.Or(err,
+		requiredID("session_id", request.SessionID), requiredID("batch_id", request.BatchID),
+		oneOf("on_denial", request.OnDenial, schemas.OnDenialAll, schemas.OnDenialCall), knownFormat(request.Format),
+		label("principal", request.Principal), label("turn_id", request.TurnID),
+		label("workspace_id", request.WorkspaceID), label("locale", request.Locale), object("context", &request.Context),
+	)
+	if err == nil {
+		err = takeCalls(&request)
+	}
+	if err == nil {
+		err = d.checkCalls(request.Calls)
+	}
+	if err != nil {
+		return schemas.Batch{}, err
+	}
+	report, err := d.executor.Run(ctx, executor.Submission{
+		Agent: from.Identity, Request: &request, Traceparent: from.Traceparent, Size: len(from.Data), Wait: wait,
+	})
+	return withMessages(report), err
+}
+
+// takeCalls reads the calls out of a provider's message, if that is how they came.
+func takeCalls(request *schemas.RunRequest) (err error) {
+	hasMessage := len(request.Message) > 0 && string(request.Message) != "null"
+	switch {
+	case request.Calls != nil && hasMessage:
+		return invalid("give either calls, or format with message, not both")
+	case request.Calls != nil:
+		return nil
+	case !hasMessage:
+		return invalid("calls is required, or else format with message")
+	case request.Format == "":
+		return invalid("message needs a format: openai, openai-responses, anthropic or gemini")
+	}
+	request.Calls, err = format.Calls(request.Format, request.Message)
+	return err
+}
+
+func (d *Daemon) checkCalls(calls []schemas.Call) error {
+	if limit := d.options.Settings.MaxCalls; len(calls) > limit {
+		return schemas.Errorf(schemas.CodeTooLarge, "the batch has %d calls, and the limit is %d (TOOLBUS_MAX_CALLS)", len(calls), limit)
+	}
+	// Ids and names are echoed in every result, where they cannot be shortened.
+	echoed, limit := 0, int(d.router.nc.MaxPayload()/32)
+	for i := range calls {
+		if calls[i].TimeoutMS < 0 {
+			return notNegative(fmt.Sprintf("calls[%d].timeout_ms", i), calls[i].TimeoutMS)
+		}
+		echoed += len(calls[i].ID) + len(calls[i].Name)
+	}
+	if echoed > limit {
+		return schemas.Errorf(schemas.CodeTooLarge, "the calls' ids and names have %d bytes in all, and the limit is %d", echoed, limit)
+	}
+	return nil
+}
+
+// withMessages adds the results in the provider's shape, if the batch came in one.
+func withMessages(report executor.Report) schemas.Batch {
+	if report.Format != "" && report.State == schemas.StateCompleted {
+		report.Messages = format.Messages(report.Format, report.Results)
+	}
+	return report.Batch
+}
+
+func (d *Daemon) get(ctx context.Context, from caller, request schemas.GetRequest) (schemas.Batch, error) {
+	wait, err := waitOn(request.WaitMS, request.ReturnOn)
+	if err != nil {
+		return schemas.Batch{}, err
+	}
+	if request.JobID != "" {
+		return d.executor.GetJob(ctx, executor.Job{Agent: from.Name, SessionID: request.SessionID, ID: request.JobID}, wait)
+	}
+	ref, err := batchRef(from, request.SessionID, request.BatchID)
+	if err != nil {
+		return schemas.Batch{}, err
+	}
+	report, err := d.executor.Get(ctx, ref, wait)
+	return withMessages(report), err
+}
+
+func (d *Daemon) cancel(ctx context.Context, from caller, request schemas.CancelRequest) (schemas.Batch, error) {
+	switch limit := d.options.Settings.MaxCalls; {
+	case request.JobID != "" && request.Index != nil:
+		return schemas.Batch{}, invalid("give either job_id or index, not both")
+	case request.JobID != "":
+		return d.executor.CancelJob(ctx, executor.Job{Agent: from.Name, SessionID: request.SessionID, ID: request.JobID})
+	case request.Index != nil && (*request.Index < 0 || *request.Index >= limit):
+		return schemas.Batch{}, invalid("index must be from 0 to %d, got %d", limit-1, *request.Index)
+	}
+	ref, err := batchRef(from, request.SessionID, request.BatchID)
+	if err != nil {
+		return schemas.Batch{}, err
+	}
+	report, err := d.executor.Cancel(ctx, ref, request.Index)
+	return withMessages(report), err
+}
+
+func batchRef(from caller, sessionID, batchID string) (schemas.BatchRef, error) {
+	return schemas.BatchRef{Agent: from.Name, SessionID: sessionID, BatchID: batchID},
+		cmp.Or(requiredID("session_id", sessionID), requiredID("batch_id", batchID))
+}

@@ -1,0 +1,175 @@
+// Package daemon assembles toolbus from its parts, and answers the verbs on their subjects.
+package daemon
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/toolbus/toolbus/catalog"
+	"github.com/toolbus/toolbus/executor"
+	"github.com/toolbus/toolbus/internal/broker"
+	"github.com/toolbus/toolbus/internal/config"
+	"github.com/toolbus/toolbus/internal/gateway"
+	"github.com/toolbus/toolbus/internal/results"
+	"github.com/toolbus/toolbus/internal/settings"
+	"github.com/toolbus/toolbus/permission"
+)
+
+// Options are what toolbus serve was given.
+type Options struct {
+	Settings    settings.Settings
+	ConfigPaths []string
+	// Workspace is the folder of the workspace tools, or empty for none.
+	Workspace string
+	Log       zerolog.Logger
+	Version   string
+}
+
+// Daemon is a running toolbus.
+type Daemon struct {
+	options Options
+	log     zerolog.Logger
+
+	broker     *broker.Broker
+	catalog    *catalog.Catalog
+	permission *permission.Engine
+	results    *results.Store
+	executor   *executor.Executor
+	router     *router
+	sources    *ownSources
+	gateway    *gateway.Server
+
+	ready atomic.Bool
+	// closers undo the start, last first.
+	closers []func(context.Context)
+}
+
+// Start returns once the daemon takes work, and local.json says so. Its error says what to do.
+func Start(ctx context.Context, options Options) (_ *Daemon, err error) {
+	d := &Daemon{options: options, log: options.Log}
+	defer func() {
+		if err != nil {
+			d.close(context.WithoutCancel(ctx))
+		}
+	}()
+	file, policy, err := checked(config.Load(options.ConfigPaths, options.Workspace))
+	if err != nil {
+		return nil, err
+	}
+	if err := d.openParts(ctx, file, policy); err != nil {
+		return nil, err
+	}
+	if err := d.route(); err != nil {
+		return nil, err
+	}
+	if err := d.serveSources(ctx, file); err != nil {
+		return nil, err
+	}
+	if err := d.serveHTTP(); err != nil {
+		return nil, err
+	}
+	if err := d.executor.Recover(ctx); err != nil {
+		return nil, err
+	}
+	d.background(func(ctx context.Context) { d.watchConfig(ctx, file) })
+	d.ready.Store(true)
+	if err := d.broker.WriteLocal(d.gateway.URL()); err != nil {
+		return nil, err
+	}
+	d.log.Info().Str("nats", d.broker.URL()).Str("http", d.gateway.URL()).Str("data", options.Settings.DataDir).
+		Str("version", options.Version).Msg("toolbus is ready")
+	return d, nil
+}
+
+func (d *Daemon) openParts(ctx context.Context, file config.File, policy *permission.Policy) (err error) {
+	s := d.options.Settings
+	if d.broker, err = broker.Open(ctx, s, d.log); err != nil {
+		return err
+	}
+	d.onClose(func(context.Context) { d.broker.Close() })
+	store, identities := d.broker.Store(), d.broker.Identities()
+
+	d.catalog, err = catalog.Open(ctx, catalog.Options{
+		Store: store, Log: d.log, Config: file, Alone: d.broker.Embedded(),
+		MaxTools: s.MaxTools, MaxDepth: s.MaxDepth, Identity: identities.Lookup,
+	})
+	if err != nil {
+		return err
+	}
+	d.onClose(func(context.Context) { d.catalog.Close() })
+
+	if d.permission, err = permission.Open(ctx, permission.Options{Store: store, Log: d.log, Policy: policy}); err != nil {
+		return err
+	}
+	d.onClose(func(context.Context) { d.permission.Close() })
+
+	if d.results, err = results.Open(ctx, store, results.Options{MaxBytes: int64(s.MaxResultBytes), Log: d.log}); err != nil {
+		return err
+	}
+	d.executor, err = executor.Open(ctx, executor.Options{
+		Settings: s, Store: store, Catalog: d.catalog, Permission: d.permission, Results: d.results,
+		Log: d.log, Version: d.options.Version, Key: d.broker.Key(), Alone: d.broker.Embedded(),
+		Identity: identities.Lookup, Room: d.broker.Room,
+	})
+	if err != nil {
+		return err
+	}
+	d.router = newRouter(store.Conn, s, d.log, identities.Lookup)
+	d.onClose(func(context.Context) {
+		d.router.stopListening()
+		tally := d.executor.Close()
+		d.router.close()
+		if d.gateway != nil {
+			d.log.Info().Int64("completed", tally.Succeeded).Int64("failed", tally.Failed).Int64("left", tally.Left).Msg("stopped")
+		}
+	})
+	return nil
+}
+
+func (d *Daemon) onClose(closer func(context.Context)) { d.closers = append(d.closers, closer) }
+
+// background runs a job until the daemon closes.
+func (d *Daemon) background(job func(context.Context)) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { job(ctx) })
+	d.onClose(func(context.Context) {
+		cancel()
+		running.Wait()
+	})
+}
+
+// Stop takes no more work, drains for up to the drain timeout or until the context ends, and closes everything.
+func (d *Daemon) Stop(ctx context.Context) {
+	d.ready.Store(false)
+	d.log.Info().Msg("draining")
+	// Other daemons take all requests from here on. With none, this one goes on answering for the work that it has.
+	if !d.broker.Embedded() {
+		d.router.stopListening()
+	}
+	draining, cancel := context.WithTimeout(ctx, time.Duration(d.options.Settings.DrainTimeout))
+	defer cancel()
+	d.executor.Drain(draining)
+	d.close(draining)
+}
+
+// close gives the parts until the context ends to finish what they are doing.
+func (d *Daemon) close(ctx context.Context) {
+	for _, closer := range slices.Backward(d.closers) {
+		closer(ctx)
+	}
+}
+
+// readiness says why the daemon cannot take work, or nil.
+func (d *Daemon) readiness(ctx context.Context) error {
+	if !d.ready.Load() {
+		return errors.New("the daemon is starting or stopping")
+	}
+	return d.executor.Ping(ctx)
+}

@@ -1,0 +1,87 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/toolbus/toolbus/internal/identity"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// sees reports whether the caller may know of an agent's work. An agent's own scope is of sources, not agents.
+func (c caller) sees(agent string) bool {
+	if c.Role == schemas.RoleAgent {
+		return agent == c.Name
+	}
+	return identity.InScope(c.Identity, agent)
+}
+
+// checkFilter refuses what could not be an id, since filters become subjects.
+func checkFilter(agent, sessionID, batchID string) error {
+	if agent != "" && !identity.ValidName(agent) {
+		return invalid("agent must be an identity's name, got %.40q", agent)
+	}
+	return cmp.Or(optionalID("session_id", sessionID), optionalID("batch_id", batchID))
+}
+
+func (d *Daemon) events(ctx context.Context, from caller, request schemas.EventsRequest) (schemas.Events, error) {
+	if from.Role == schemas.RoleAgent {
+		if request.Agent = cmp.Or(request.Agent, from.Name); request.Agent != from.Name {
+			return schemas.Events{}, schemas.Errorf(schemas.CodeForbidden, "an agent reads only its own events")
+		}
+	}
+	wait, err := waitFor(&request.WaitMS)
+	err = cmp.Or(err, checkFilter(request.Agent, request.SessionID, request.BatchID), notNegative("limit", request.Limit))
+	for _, kind := range request.Types {
+		err = cmp.Or(err, oneOf("types", kind,
+			schemas.EventBatchAccepted, schemas.EventPermissionRequested, schemas.EventPermissionDecided, schemas.EventToolStarted,
+			schemas.EventToolCompleted, schemas.EventBatchCompleted, schemas.EventJobCompleted))
+	}
+	if err != nil {
+		return schemas.Events{}, err
+	}
+	return d.executor.Events(ctx, request, wait, from.sees)
+}
+
+func (d *Daemon) batches(ctx context.Context, from caller, request schemas.BatchesRequest) (schemas.Batches, error) {
+	err := cmp.Or(
+		checkFilter(request.Agent, request.SessionID, request.BatchID), notNegative("limit", request.Limit),
+		oneOf("state", request.State, schemas.StateAwaitingPermission, schemas.StateRunning, schemas.StateCompleted),
+		oneOf("status", request.Status, schemas.StatusSuccess, schemas.StatusError, schemas.StatusDenied,
+			schemas.StatusTimeout, schemas.StatusCancelled, schemas.StatusUnknown),
+	)
+	if err != nil {
+		return schemas.Batches{}, err
+	}
+	return d.executor.Batches(ctx, request, from.sees)
+}
+
+func (d *Daemon) blob(ctx context.Context, from caller, request schemas.BlobRequest) (schemas.Blob, error) {
+	if from.Role == schemas.RoleAgent {
+		if err := requiredID("session_id", request.SessionID); err != nil {
+			return schemas.Blob{}, err
+		}
+	}
+	return d.results.Read(ctx, request, func(owner schemas.BatchRef) bool { return from.sees(owner.Agent) })
+}
+
+func (d *Daemon) overview(ctx context.Context, _ caller, request schemas.CatalogRequest) (schemas.Catalog, error) {
+	return d.catalog.Overview(ctx, request)
+}
+
+func (d *Daemon) explain(ctx context.Context, from caller, request schemas.ExplainRequest) (schemas.Explanation, error) {
+	if err := cmp.Or(requiredID("agent", request.Agent), requiredID("name", request.Name), object("context", &request.Context)); err != nil {
+		return schemas.Explanation{}, err
+	}
+	agent, known := d.broker.Identities().Lookup(request.Agent)
+	if !known || agent.Role != schemas.RoleAgent || !from.sees(agent.Name) {
+		return schemas.Explanation{}, schemas.Errorf(schemas.CodeNotFound, "there is no agent %q", request.Agent)
+	}
+	return d.executor.Explain(ctx, agent, request)
+}
+
+func (d *Daemon) status(ctx context.Context, from caller, _ schemas.Empty) (schemas.DaemonStatus, error) {
+	status, err := d.executor.Status(ctx, from.sees)
+	status.Sources = d.catalog.Sources()
+	return status, err
+}

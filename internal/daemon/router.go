@@ -1,0 +1,191 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
+
+	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/quota"
+	"github.com/toolbus/toolbus/internal/settings"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+const (
+	queueGroup = "toolbus"
+	// pendingBytes bounds the requests that are being answered, each counted with requestOverhead for its goroutine.
+	pendingBytes    = 384 << 20
+	requestOverhead = 16 << 10
+)
+
+var errBusy = &schemas.Error{
+	Code: schemas.CodeOverloaded, Message: "this identity has its share of the requests that the daemon answers at once", Retryable: true,
+}
+
+// caller is who sent a request, and what came with its data.
+type caller struct {
+	schemas.Identity
+	bus.Incoming
+}
+
+type handler struct {
+	bus.Route
+	answer func(context.Context, caller) (any, error)
+}
+
+// router takes requests off the subjects that daemons share, and checks what is common to all verbs.
+type router struct {
+	nc       *nats.Conn
+	settings settings.Settings
+	log      zerolog.Logger
+	identity func(name string) (schemas.Identity, bool)
+	pending  *quota.Quota
+	handlers map[bus.Family]map[string]handler
+
+	ctx           context.Context
+	cancel        context.CancelFunc
+	subscriptions []*nats.Subscription
+
+	mu        sync.Mutex
+	closed    bool
+	answering sync.WaitGroup
+}
+
+func newRouter(nc *nats.Conn, s settings.Settings, log zerolog.Logger, identity func(string) (schemas.Identity, bool)) *router {
+	r := &router{nc: nc, settings: s, log: log, identity: identity, pending: quota.New(pendingBytes), handlers: map[bus.Family]map[string]handler{}}
+	r.ctx, r.cancel = context.WithCancel(context.Background())
+	return r
+}
+
+// handle registers a verb. An unknown field is refused, except from a worker, which may be newer than the daemon.
+func handle[Request, Reply any](r *router, verb bus.Verb[Request, Reply], answer func(context.Context, caller, Request) (Reply, error)) {
+	if r.handlers[verb.Family] == nil {
+		r.handlers[verb.Family] = map[string]handler{}
+	}
+	r.handlers[verb.Family][verb.Name] = handler{verb.Route, func(ctx context.Context, from caller) (any, error) {
+		var request Request
+		if verb.Family != bus.FamilyWorker {
+			if err := bus.UnmarshalStrict(from.Data, &request); err != nil {
+				return nil, err
+			}
+		} else if err := bus.Unmarshal(from.Data, &request); err != nil {
+			return nil, invalid("the request cannot be read: %v", err)
+		}
+		return answer(ctx, from, request)
+	}}
+}
+
+func (r *router) listen() error {
+	for family, handlers := range r.handlers {
+		verbs := []string{">"}
+		// A worker's other subjects are heard by the catalog and the executor.
+		if family == bus.FamilyWorker {
+			verbs = slices.Collect(maps.Keys(handlers))
+		}
+		for _, verb := range verbs {
+			sub, err := r.nc.QueueSubscribe(family.Subject("*", verb), queueGroup, func(msg *nats.Msg) { r.receive(family, msg) })
+			if err != nil {
+				return err
+			}
+			r.subscriptions = append(r.subscriptions, sub)
+		}
+	}
+	return r.nc.Flush()
+}
+
+// receive must not block, since it holds up the family's other requests.
+func (r *router) receive(family bus.Family, msg *nats.Msg) {
+	name, verb := bus.Sender(msg.Subject)
+	h, known := r.handlers[family][verb]
+	cost := int64(len(msg.Data) + requestOverhead)
+	if !known {
+		verbs := strings.Join(slices.Sorted(maps.Keys(r.handlers[family])), ", ")
+		r.respond(h, msg.Reply, nil, invalid("there is no verb %.40q: use one of %s", verb, verbs))
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closed || !r.pending.Take(name, cost) {
+		r.respond(h, msg.Reply, nil, errBusy)
+		return
+	}
+	r.answering.Go(func() {
+		defer r.pending.Give(name, cost)
+		reply, err := r.answer(h, name, msg)
+		r.respond(h, msg.Reply, reply, err)
+	})
+}
+
+func (r *router) answer(h handler, name string, msg *nats.Msg) (reply any, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	identity, known := r.identity(name)
+	if !known || !h.Family.Allows(identity.Role) {
+		return nil, schemas.Errorf(schemas.CodeForbidden, "%.40q is not an identity whose role may send %s", name, h.Name)
+	}
+	if h.Route != bus.Upload.Route {
+		if err := r.checkSize(msg.Data); err != nil {
+			return nil, err
+		}
+	}
+	in, err := bus.Open(msg)
+	if err != nil {
+		return nil, err
+	}
+	if tooDeep(in.Data, r.settings.MaxDepth) {
+		return nil, schemas.Errorf(schemas.CodeTooLarge, "the request is nested more than %d deep (TOOLBUS_MAX_DEPTH)", r.settings.MaxDepth)
+	}
+	return h.answer(r.ctx, caller{identity, in})
+}
+
+// checkSize keeps a request to half of a message, since events carry its arguments beside a result.
+func (r *router) checkSize(data []byte) error {
+	limit, why := int64(r.settings.MaxRequestBytes), "TOOLBUS_MAX_REQUEST_BYTES"
+	if half := r.nc.MaxPayload() / 2; half < limit {
+		limit, why = half, "half of the NATS server's max_payload"
+	}
+	if int64(len(data)) > limit {
+		return schemas.Errorf(schemas.CodeTooLarge, "the request has %d bytes, and the limit is %d (%s)", len(data), limit, why)
+	}
+	return nil
+}
+
+func (r *router) respond(h handler, subject string, reply any, err error) {
+	if _, refusal := errors.AsType[*schemas.Error](err); err != nil && !refusal && r.ctx.Err() == nil {
+		r.log.Warn().Err(err).Str("verb", h.Name).Msg("cannot answer a request")
+	}
+	if err := h.Respond(r.nc, subject, reply, err); err != nil {
+		r.log.Debug().Err(err).Str("verb", h.Name).Msg("a reply was not sent")
+	}
+}
+
+// stopListening leaves the queue group. Requests that are already on their way here are still answered.
+func (r *router) stopListening() {
+	for _, sub := range r.subscriptions {
+		_ = sub.Drain() // fails only once the connection is closed
+	}
+	r.subscriptions = nil
+}
+
+// close waits a moment for the last replies, and then cuts their handlers short.
+func (r *router) close() {
+	r.mu.Lock()
+	r.closed = true
+	r.mu.Unlock()
+	defer time.AfterFunc(200*time.Millisecond, r.cancel).Stop()
+	r.answering.Wait()
+	r.cancel()
+	_ = r.nc.FlushTimeout(time.Second) // a caller that gets no reply asks again
+}

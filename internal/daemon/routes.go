@@ -1,0 +1,38 @@
+package daemon
+
+import "github.com/toolbus/toolbus/bus"
+
+// route answers every verb but those that all daemons hear: announce, heartbeat and withdraw in the catalog, and
+// progress in the executor.
+func (d *Daemon) route() error {
+	r := d.router
+	handle(r, bus.Run, d.run)
+	handle(r, bus.Get, d.get)
+	handle(r, bus.Cancel, d.cancel)
+	handle(r, bus.Tools, d.tools)
+	handle(r, bus.Updates, d.updates)
+	handle(r, bus.AgentEvents, d.events)
+	handle(r, bus.AgentBlob, d.blob)
+	handle(r, bus.End, d.end)
+
+	handle(r, bus.Pending, d.pending)
+	handle(r, bus.Reply, d.reply)
+	handle(r, bus.Grants, d.grants)
+	handle(r, bus.Revoke, d.revoke)
+
+	handle(r, bus.Batches, d.batches)
+	handle(r, bus.QueryEvents, d.events)
+	handle(r, bus.Catalog, d.overview)
+	handle(r, bus.QueryBlob, d.blob)
+	handle(r, bus.QueryPending, d.prompts)
+	handle(r, bus.QueryGrants, d.grants)
+	handle(r, bus.Explain, d.explain)
+	handle(r, bus.Status, d.status)
+
+	handle(r, bus.Ask, d.ask)
+	handle(r, bus.Upload, d.upload)
+
+	handle(r, bus.Identity, d.identity)
+	handle(r, bus.Forget, d.forget)
+	return r.listen()
+}
