@@ -30,6 +30,7 @@ var commands = []func() *cobra.Command{
 	pendingCommand,
 	policyCommand,
 	runCommand,
+	serveCommand,
 	statusCommand,
 	toolsCommand,
 	versionCommand,

@@ -80,3 +80,6 @@ func newIdentity(request schemas.IdentityRequest) (schemas.Identity, error) {
 	}
 	return id, nil
 }
+
+// ValidName reports whether an identity could have the name.
+func ValidName(name string) bool { return nameForm.MatchString(name) }
