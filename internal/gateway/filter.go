@@ -19,6 +19,11 @@ var streamedTypes = []schemas.EventType{
 	schemas.EventBatchCompleted, schemas.EventJobCompleted, schemas.EventCatalogChanged,
 }
 
+// isLive reports whether events of a type are only published, and never stored.
+func isLive(kind schemas.EventType) bool {
+	return kind == schemas.EventToolProgress || kind == schemas.EventCatalogChanged
+}
+
 // parseFilter reads a stream's query string. An unknown parameter is refused, since ignoring it would widen the stream.
 func parseFilter(rawQuery string) (schemas.EventsRequest, error) {
 	var filter schemas.EventsRequest

@@ -162,9 +162,18 @@ func (f *feed) read(ctx context.Context, wait time.Duration) ([]byte, error) {
 	defer cancel()
 	request := f.filter
 	request.Cursor, request.WaitMS = f.cursor, wait.Milliseconds()
+	request.Types = slices.DeleteFunc(slices.Clone(f.filter.Types), isLive)
+	// A stream of live events alone still polls, to have its filter checked and to notice a daemon that is gone.
+	liveOnly := len(request.Types) == 0 && len(f.filter.Types) > 0
+	if liveOnly {
+		request.Cursor, request.Types = schemas.CursorNow, []schemas.EventType{schemas.EventJobCompleted}
+	}
 	page, err := bus.Verb[schemas.EventsRequest, eventPage]{Route: f.route}.Call(ctx, f.caller.conn, f.caller.identity.Name, request)
 	if err != nil {
 		return nil, err
+	}
+	if liveOnly {
+		page.Events = nil
 	}
 	var frames bytes.Buffer
 	for i, event := range page.Events[:min(len(page.Events), len(page.Cursors))] {

@@ -1,7 +1,7 @@
 /** @import { CallDecision, PermissionDecided, Prompt, ReplyRequest } from '../../wire' */
 /** @import { CallSection } from './call.js' */
 import { ApiError, call, messageOf } from '../lib/api.js';
-import { fill, h } from '../lib/dom.js';
+import { fill, h, singleClick } from '../lib/dom.js';
 import { count } from '../lib/format.js';
 import { batchLink } from '../lib/route.js';
 import { icon } from '../parts/icon.js';
@@ -18,8 +18,8 @@ export function answerForm(prompt, sections, answered) {
   const all = sections.length > 1 ? ' all' : '';
   const remember = rememberChoice(prompt);
   const reason = h('input', { type: 'text', placeholder: 'Reason (optional)', 'aria-label': 'Reason', 'aria-keyshortcuts': 'r', autocomplete: 'off' });
-  const allow = h('button', { type: 'button', class: 'primary', 'aria-keyshortcuts': 'a', onclick: () => submit(allowing) });
-  const deny = h('button', { type: 'button', class: 'danger', 'aria-keyshortcuts': 'd', onclick: () => submit(denying) }, icon('cross'), 'Deny' + all);
+  const allow = h('button', { type: 'button', class: 'primary', 'aria-keyshortcuts': 'a', onclick: singleClick(() => submit(allowing)) });
+  const deny = h('button', { type: 'button', class: 'danger', 'aria-keyshortcuts': 'd', onclick: singleClick(() => submit(denying)) }, icon('cross'), 'Deny' + all);
   const consequence = h('p', { class: 'note warn' });
   const problem = problemLine();
   const form = h('footer', { class: 'stack' }, remember.grants, consequence, problem,

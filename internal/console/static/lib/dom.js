@@ -33,6 +33,13 @@ export function fill(element, ...children) {
   }
 }
 
+/**
+ * For a button that removes its own row: the second click of a double click would land on the row that moves up.
+ * @param {() => unknown} act
+ * @returns {(event: Event) => unknown}
+ */
+export const singleClick = (act) => (event) => (event instanceof MouseEvent && event.detail > 1) || act();
+
 /** @type {WeakMap<Element, string>} */
 const keys = new WeakMap();
 

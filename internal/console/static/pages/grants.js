@@ -1,7 +1,7 @@
 /** @import { Grant } from '../../wire' */
 /** @import { Visit } from '../lib/route.js' */
 import { call, collect, messageOf } from '../lib/api.js';
-import { h, reconcile, show } from '../lib/dom.js';
+import { h, reconcile, show, singleClick } from '../lib/dom.js';
 import { moment } from '../lib/format.js';
 import { keepFresh } from '../lib/refresh.js';
 import { link, sessionLink } from '../lib/route.js';
@@ -57,14 +57,11 @@ function describe(grant) {
  * @param {() => void} revoked
  */
 function revokeButton({ id = '', target }, revoked) {
-  /** @param {Event} event */
-  async function onclick(event) {
-    // The second click of a double click would land on the row that moves up.
-    if (event instanceof MouseEvent && event.detail > 1) return;
+  async function revoke() {
     await call('revoke', { grant_id: id }).then(() => toast(h('span', {}, 'Revoked ', code(target), '.')), (error) => toast(messageOf(error)));
     revoked();
   }
-  return h('button', { type: 'button', class: 'danger', onclick }, 'Revoke');
+  return h('button', { type: 'button', class: 'danger', onclick: singleClick(revoke) }, 'Revoke');
 }
 
 /** @param {string} query */
