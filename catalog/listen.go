@@ -22,6 +22,8 @@ type request struct {
 	key    instanceKey
 	data   []byte
 	reply  string
+	// arrived says that the view does not yet show the instance as reachable.
+	arrived bool
 }
 
 // listen subscribes outside any queue group: each daemon must hear each worker. The worker takes the first answer.
@@ -35,9 +37,7 @@ func (c *Catalog) listen() error {
 				c.respond(req, nil, err)
 				return
 			}
-			if c.roster.hear(req.key, time.Now()) {
-				c.refresh()
-			}
+			req.arrived = c.roster.hear(req.key, time.Now())
 			handle(req)
 		})
 		if err != nil {
@@ -97,9 +97,13 @@ func (c *Catalog) respond(req request, reply any, err error) {
 // patience bounds the work on one message.
 func (c *Catalog) patience() time.Duration { return 10 * c.options.Silence }
 
-// later answers a request off the subscription, after the same instance's earlier ones.
+// later answers a request after the same instance's earlier ones, and off the subscription, where waiting for the store
+// or for a large view would hold up other workers' heartbeats.
 func (c *Catalog) later(req request, answer func(context.Context, *dialogue) (any, error)) {
 	queued := c.roster.enqueue(req.key, &c.tasks, func(d *dialogue) {
+		if req.arrived {
+			c.refresh()
+		}
 		ctx, cancel := context.WithTimeout(c.life, c.patience())
 		defer cancel()
 		reply, err := answer(ctx, d)
@@ -108,6 +112,9 @@ func (c *Catalog) later(req request, answer func(context.Context, *dialogue) (an
 		}
 		c.respond(req, reply, err)
 	})
+	if !queued && req.arrived {
+		c.refresh()
+	}
 	if !queued && c.options.Alone {
 		c.respond(req, nil, schemas.Errorf(schemas.CodeOverloaded, "too many messages of this instance are waiting"))
 	}
@@ -117,12 +124,12 @@ func (c *Catalog) later(req request, answer func(context.Context, *dialogue) (an
 func unsure(err error) bool { return bus.Refusal(err).Retryable }
 
 func (c *Catalog) onHeartbeat(req request) {
-	if c.view.Load().held[req.key] != nil {
+	if !req.arrived && c.view.Load().held[req.key] != nil {
 		c.respond(req, schemas.Empty{}, nil)
 		return
 	}
 	c.later(req, func(ctx context.Context, _ *dialogue) (any, error) {
-		if c.fresh(ctx).held[req.key] == nil {
+		if c.view.Load().held[req.key] == nil && c.fresh(ctx).held[req.key] == nil {
 			return nil, schemas.Errorf(schemas.CodeNotFound, "instance %s is not known: announce it again", req.key.id)
 		}
 		return schemas.Empty{}, nil

@@ -104,6 +104,13 @@ func TestRestartKeepsTheCatalogAndGivesWorkersTime(t *testing.T) {
 	refused(t, resolveError(t, c, "git_tool"), schemas.CodeUnavailable, "no_workers")
 }
 
+func TestReconnectStartsANewGracePeriod(t *testing.T) {
+	_, c := alone(t, Options{Silence: shortSilence})
+	await(t, c, "the first period ends", func() bool { return !c.Alive("w", "unheard") })
+	must(t, c.conn.ForceReconnect())
+	await(t, c, "a new one starts", func() bool { return c.Alive("w", "unheard") })
+}
+
 func TestRosterWaitsAFullSilenceAfterBeingDeaf(t *testing.T) {
 	t.Parallel()
 	start, key := time.Now(), instanceKey{"w", "i"}
