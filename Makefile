@@ -24,3 +24,7 @@ lint:
 generate:
 	$(GO) run ./internal/schemagen
 	$(GO) test ./internal/console -run WireTypes -update
+
+.PHONY: demo
+demo: build
+	$(GO) run ./examples/demo -toolbus bin/toolbus
