@@ -84,7 +84,7 @@ func (w *Workspace) Sandbox() (description string, ok bool) {
 	if warning := w.shell.warning(); warning != "" {
 		return warning, false
 	}
-	return w.shell.sandbox, true
+	return "commands run in a sandbox: " + w.shell.sandbox, true
 }
 
 // Reconfigure applies to the calls that start after it. An entry that makes no sense is logged, and allows nothing.
