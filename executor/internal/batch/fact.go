@@ -152,7 +152,7 @@ type Decision struct {
 	Grants     []schemas.Grant        `json:"grants,omitempty"`
 	// Digest tells a repeat of the winning reply from a different one.
 	Digest string `json:"digest,omitempty"`
-	// Covered is, for a decision by grant, the new check of each call.
+	// Covered is the new check of each call, for a decision by grant or a yes to a question whose check is out of date.
 	Covered []Check `json:"covered,omitempty"`
 }
 

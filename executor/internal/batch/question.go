@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"github.com/toolbus/toolbus/permission"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -50,7 +51,22 @@ func (c *call) question(id string) *question {
 	return nil
 }
 
-// finalCheck is the question's check, or the one by which a later grant released it.
+// recheckQuestion judges a question again as a person allows it, since policy and grants may have changed meanwhile.
+// It returns nothing if the old check stands, and a denial if the yes no longer suffices.
+func (m *Machine) recheckQuestion(q *Question, approver string) []Check {
+	if m.world.Current(&q.Check) {
+		return nil
+	}
+	fresh := !q.Check.Granted || m.world.RefreshGrants()
+	check := m.world.Judge(q.Check.Index, &schemas.Plan{Permissions: q.Check.Permissions}, true)
+	if !fresh || check.Effect == schemas.EffectAsk &&
+		(!MayAnswer(check.Approvers, approver) || !permission.Covers(q.Check.Asked, check.Asked)) {
+		check.Effect, check.Reason = schemas.EffectDeny, "a rule or grant that the answer rested on has changed"
+	}
+	return []Check{check}
+}
+
+// finalCheck is the question's check, or the later one under which it was decided.
 func (q *question) finalCheck() *Check {
 	if q.prompt != nil && q.prompt.decision != nil && len(q.prompt.decision.Covered) > 0 {
 		return &q.prompt.decision.Covered[0]
@@ -87,6 +103,8 @@ func (b *Batch) AskAnswer(id string, request *schemas.AskRequest) schemas.AskAns
 		answer.Decision = ""
 	case q.prompt != nil && q.prompt.answerFor(index).Decision != schemas.DecisionAllow:
 		answer.Error = refusal(q.prompt.decision.By, q.prompt.answerFor(index).Reason)
+	case q.finalCheck().Effect == schemas.EffectDeny:
+		answer.Error = schemas.Errorf(schemas.CodePermissionChanged, "Policy changed while permission was asked for: %s", q.finalCheck().Reason)
 	default:
 		answer.Decision, answer.Permissions = schemas.DecisionAllow, q.finalCheck().Permissions
 	}

@@ -48,6 +48,9 @@ func (m *Machine) Reply(reply *Reply) (schemas.PermissionDecided, error) {
 	if err := m.remember(p, reply, decision); err != nil {
 		return none, err
 	}
+	if p.question != nil && decision.Calls[0].Decision == schemas.DecisionAllow {
+		decision.Covered = m.recheckQuestion(p.question, reply.Approver)
+	}
 	m.stage(Fact{Decided: decision})
 	for _, index := range p.Calls {
 		m.waits[index].dropPlan()
