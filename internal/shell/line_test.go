@@ -41,7 +41,7 @@ var outlines = map[string][]string{
 	"X=1 a; Y=2; export Z=3":           {"X=1 a", "Y=2", "export Z=3"},
 	"a <in >out >>more 2>err <>both":   {"a", "<in", ">out", ">more", ">err", ">both"},
 	"a 2>&1 >&2 3>&- >/dev/null":       {"a"},
-	"a >file &>all >|forced":          {"a", ">file", ">all", ">forced"},
+	"a >file &>all >|forced":           {"a", ">file", ">all", ">forced"},
 	"a 1<kept >/dev/stdout":            {"a", "<kept", ">/dev/stdout"},
 	"{ a; } >out":                      {">out", "a"},
 	">out":                             {">out"},
