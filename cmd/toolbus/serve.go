@@ -39,8 +39,18 @@ and a second one stops at once.`,
 }
 
 func serve(ctx context.Context, options daemon.Options) error {
-	first, forgetFirst := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
-	defer forgetFirst()
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	defer signal.Stop(signals)
+	second, hurry := context.WithCancel(ctx)
+	defer hurry()
+	first, stop := context.WithCancel(second)
+	go func() {
+		<-signals
+		stop()
+		<-signals
+		hurry()
+	}()
 	d, err := daemon.Start(first, options)
 	if err != nil {
 		return err
@@ -52,8 +62,6 @@ func serve(ctx context.Context, options daemon.Options) error {
 		}
 	}
 	<-first.Done()
-	second, forgetSecond := signal.NotifyContext(context.WithoutCancel(ctx), os.Interrupt, syscall.SIGTERM)
-	defer forgetSecond()
 	d.Stop(second)
 	return nil
 }
