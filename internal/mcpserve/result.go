@@ -46,17 +46,18 @@ func refusal(err error) *callResult {
 
 // unfinished is an error, so that no program takes it for the tool's output or checks it against the output schema.
 func (c call) unfinished(t ticket, batch schemas.Batch, trouble error) *callResult {
-	why := "it is still running"
-	if len(batch.PromptIDs) > 0 {
-		why = "it is " + c.waitingFor(batch.PromptIDs[0])
-	} else if batch.State == "" && c.life.Err() == nil {
-		why = fmt.Sprintf("toolbus did not say how it stands (%v)", trouble)
-	} else if c.life.Err() != nil {
-		why = "toolbus is stopping, and will go on with it when it is back"
-	}
+	why := "it is still running."
 	next := fmt.Sprintf(`It has not failed. To get its result, call %s with {"handle":%q}.`, awaitName, t.handle)
-	if !t.stored && c.life.Err() == nil {
-		next = "Make the same call again, which will not run it twice."
+	switch {
+	case len(batch.PromptIDs) > 0:
+		why = "it is " + c.waitingFor(batch.PromptIDs[0])
+	case c.life.Err() != nil:
+		why = "toolbus is stopping, and goes on with the calls that it has accepted when it is back."
+	case batch.State == "":
+		why = fmt.Sprintf("toolbus has not said how it stands (%v).", trouble)
+		if !t.stored {
+			next = "Make the same call again, which will not run it twice."
+		}
 	}
 	result := &callResult{IsError: true, Content: []block{textBlock("This call has not finished: " + why + "\n" + next)}}
 	result.Meta = mcp.Meta{metaKey: standing{Handle: t.handle.String(), State: batch.State, PromptIDs: batch.PromptIDs}}

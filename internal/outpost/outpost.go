@@ -6,6 +6,8 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"os"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -91,10 +93,9 @@ func openWorkspace(options Options, section config.Workspace) (*workspace.Worksp
 	if options.Workspace == "" {
 		return nil, nil
 	}
-	folder, err := workspace.New(workspace.Options{
-		Dir: options.Workspace, Hidden: append([]string{options.Settings.DataDir}, options.ConfigPaths...),
-		Config: section, Log: options.Log,
-	})
+	secrets := []string{options.Settings.DataDir, options.Settings.KeyFile, os.Getenv("TOOLBUS_CREDS"), os.Getenv("TOOLBUS_TLS_KEY")}
+	hidden := slices.DeleteFunc(append(secrets, options.ConfigPaths...), func(path string) bool { return path == "" })
+	folder, err := workspace.New(workspace.Options{Dir: options.Workspace, Hidden: hidden, Config: section, Log: options.Log})
 	if err != nil {
 		return nil, err
 	}
