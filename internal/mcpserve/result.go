@@ -60,7 +60,7 @@ func (c call) unfinished(t ticket, batch schemas.Batch, trouble error) *callResu
 		}
 	}
 	result := &callResult{IsError: true, Content: []block{textBlock("This call has not finished: " + why + "\n" + next)}}
-	result.Meta = mcp.Meta{metaKey: standing{Handle: t.handle.String(), State: batch.State, PromptIDs: batch.PromptIDs}}
+	result.Meta = mcp.Meta{metaKey: standing{Handle: t.String(), State: batch.State, PromptIDs: batch.PromptIDs}}
 	return result
 }
 
