@@ -39,6 +39,9 @@ func changeIdentity(request *schemas.IdentityRequest, short string) *cobra.Comma
 			return err
 		}
 		return c.print(changed, func() {
+			if changed.Notice != "" {
+				c.notes.Linef("%s", changed.Notice)
+			}
 			if changed.Token == "" {
 				c.out.Linef("Removed %s.", request.Name)
 				return

@@ -82,7 +82,7 @@ func setScalar(text, name string, target reflect.Value) (want string) {
 		}
 		target.SetBool(choice < 3)
 	case target.Kind() == reflect.Int:
-		number, err := strconv.ParseUint(word, 10, 31)
+		number, err := strconv.ParseUint(strings.TrimSuffix(word, ".0"), 10, 31)
 		if err != nil {
 			return "must be a whole number, 0 or more"
 		}
@@ -127,6 +127,7 @@ func (r *reader) decodeStruct(node *yaml.Node, name string, target reflect.Value
 		switch {
 		case !known:
 			r.unknownKey(e.key, name, keys)
+		case e.key.Value == "reason" && isNull(e.value):
 		case target.Type() == reflect.TypeFor[Rule]() && e.key.Value != "reason" && isBlank(e.value):
 			// A field that is absent matches everything, which is not what someone who left it empty meant.
 			r.fail(e.key, "%s.%s is empty: give it a value, or leave it out", name, e.key.Value)

@@ -102,6 +102,7 @@ func TestMistakesNameTheirLineAndCause(t *testing.T) {
 		`{"policy": {}, "policy": 1}`: `"policy" is given twice`,
 		"{\"policy\": {}\n\"a\": 1}":  "f1:2: not valid JSON",
 
+		"policy:\n  expires:\u00a01h\n  rules: []":   "line 2 has a no-break space",
 		"mcpServers:\n  policy:\n    rules: []":      `f1:3: "rules" is inside server "policy"`,
 		"mcpServers:\n  a: {disabeld: true}":         `f1:2: unknown key "disabeld" in server "a": did you mean "disabled"?`,
 		"mcpServers:\n  a: {args: {b: c}}":           `f1:2: server "a": args must be a list`,
@@ -154,8 +155,8 @@ func TestFilesWithNothingToSay(t *testing.T) {
 func TestLaterFilesAndDocumentsAddToEarlierOnes(t *testing.T) {
 	t.Parallel()
 	file := mustLoad(t,
-		"policy: {builtin: false, expires: 1h, rules: [{id: a, effect: deny}]}\nsearch: {limit: 3}\n"+
-			"mcpServers: {z: {command: old, cwd: /old}, y: {command: y}}\n---\npolicy: {rules: [{id: b, effect: ask}]}",
+		"policy: {builtin: false, expires: 1h, rules: [{id: a, effect: deny}]}\nsearch: {limit: 3.0}\n"+
+			"mcpServers: {z: {command: old, cwd: /old}, y: {command: y}}\n---\npolicy: {rules: [{id: b, effect: ask, reason: null}]}",
 		`{"policy": {"expires": "2h", "rules": [{"id": "c", "effect": "allow"}]}, "search": {}, "servers": {"x": {"command": "x"}, "z": {"command": "new"}}}`)
 	var got []string
 	for _, rule := range file.Policy.Rules {

@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -79,6 +81,9 @@ func describeYAML(err error, lines []string) error {
 	switch line := lines[min(max(fault.Line, 1), len(lines))-1]; {
 	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"), strings.Contains(fault.Cause, "tab character"):
 		fault.Cause += ": indent with spaces, not tabs"
+	case strings.Contains(strings.Join(lines, ""), "\u00a0"):
+		fault.Cause += fmt.Sprintf(": line %d has a no-break space, which YAML does not take for a space",
+			1+slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, "\u00a0") }))
 	case strings.Contains(line, " *"), strings.Contains(line, " !"), strings.Contains(line, "${"):
 		fault.Cause += ": put quotes around a value that starts with * or !, or holds ${"
 	}

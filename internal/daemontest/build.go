@@ -65,7 +65,7 @@ func build(t testing.TB, pkg string, flags ...string) string {
 	builds.Lock()
 	result, started := builds.results[pkg]
 	if !started {
-		path := filepath.Join(builds.dir, fmt.Sprint(len(builds.results)), filepath.Base(pkg))
+		path := filepath.Join(builds.dir, fmt.Sprint(len(builds.results)), filepath.Base(strings.TrimSuffix(pkg, "/v2")))
 		if runtime.GOOS == "windows" {
 			path += ".exe"
 		}

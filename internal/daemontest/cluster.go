@@ -61,7 +61,7 @@ func StartCluster(t testing.TB) *Cluster {
 	for i, route := range routes {
 		node := &Node{Address: FreeAddress(t)}
 		host, port, _ := net.SplitHostPort(node.Address)
-		node.Process = Spawn(t, nil, NATSServer(t), "--config", configPath, "--name", fmt.Sprint("nats", i+1),
+		node.Process = Spawn(t, []string{fmt.Sprint("NODE_NAME=nats", i+1)}, NATSServer(t), "--config", configPath,
 			"--addr", host, "--port", port, "--store_dir", t.TempDir(), "--cluster", route, "--routes", strings.Join(routes, ","))
 		c.Nodes, urls = append(c.Nodes, node), append(urls, "nats://"+node.Address)
 	}
