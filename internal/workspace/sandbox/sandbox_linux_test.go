@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 
 	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
 
+	"github.com/toolbus/toolbus/internal/testenv"
 	"github.com/toolbus/toolbus/internal/workspace/hidden"
 )
 
@@ -43,6 +45,7 @@ func TestWhatACommandMayDo(t *testing.T) {
 		"echo x >yard/note":                                   false,
 		"echo x >ws/door/new":                                 false,
 		"echo x >swapped/new":                                 false,
+		"head -c 0 /dev/ptmx":                                 false,
 		"touch ws/new":                                        false,
 		"cat data/token":                                      false,
 		"cat ws/state/data/token":                             false,
@@ -113,6 +116,31 @@ func TestAnEmptyHomeGetsTheCachesThatTheProjectNeeds(t *testing.T) {
 		path := filepath.Join(home, name)
 		if _, err := os.Stat(path); (err == nil) != made || !slices.Contains(scratch, path) {
 			t.Errorf("%s: %v, in %q", name, err, scratch)
+		}
+	}
+}
+
+func TestOnlySocketsInWritableFoldersCanBeReached(t *testing.T) {
+	if abi, err := ll.LandlockGetABIVersion(); abi < abiUnixSockets {
+		t.Skipf("Landlock v%d, %v", abi, err)
+	}
+	python := testenv.Program(t, "python3")
+	dir, _ := hidden.Follow(t.TempDir())
+	t.Chdir(dir) // a socket's whole path may be too long
+	listener, err := net.Listen("unix", "socket")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	for _, writable := range [][]string{{dir}, nil} {
+		cmd := exec.Command(python, "-c", "import socket; socket.socket(socket.AF_UNIX).connect('socket')")
+		release, err := Confine(cmd, Rules{Writable: writable, Hidden: hidden.Look(nil)})
+		if err != nil {
+			t.Fatal(err)
+		}
+		output, err := cmd.CombinedOutput()
+		if release(); (err == nil) != (writable != nil) {
+			t.Errorf("writable %q: %v: %s", writable, err, output)
 		}
 	}
 }
