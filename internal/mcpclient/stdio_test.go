@@ -45,8 +45,11 @@ func unknown(err error) bool {
 }
 
 func awaitLine(t *testing.T, server *mcptest.Server, text string) {
-	for len(server.Received(text)) == 0 && t.Context().Err() == nil {
-		time.Sleep(5 * time.Millisecond)
+	for giveUp := time.Now().Add(time.Minute); len(server.Received(text)) == 0; time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(giveUp) {
+			t.Errorf("the server never got %s", text)
+			return
+		}
 	}
 }
 
@@ -92,6 +95,27 @@ func TestACallCancelledBeforehandIsNeverSent(t *testing.T) {
 	if _, err := client.Tools(t.Context()); err != nil || len(server.Received("tools/call")) != 0 {
 		t.Errorf("received %q, %v", server.Received("tools/call"), err)
 	}
+}
+
+func TestDiscoverIsSentOnlyAfterInitializeIsRefused(t *testing.T) {
+	t.Parallel()
+	for modern, want := range map[bool]int{false: 0, true: 2} {
+		server := mcptest.New(t, mcptest.Script{Modern: modern})
+		_, err := connect(t, server.Config("s")).Call(t.Context(), Call{Name: "echo"})
+		if sent := server.Received(modernProtocol); err != nil || len(sent) != want {
+			t.Errorf("modern %v: sent %q, %v", modern, sent, err)
+		}
+	}
+}
+
+func TestAPingIsAnsweredAndSamplingDeclined(t *testing.T) {
+	t.Parallel()
+	server := mcptest.New(t, mcptest.Script{})
+	if _, err := connect(t, server.Config("s")).Call(t.Context(), Call{Name: "ask"}); err != nil {
+		t.Fatal(err)
+	}
+	awaitLine(t, server, `"id":"ping","result":{}`)
+	awaitLine(t, server, `"id":"sample","error":{"code":-32601`)
 }
 
 func TestAServerThatCannotStartSaysWhy(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -108,6 +109,11 @@ func TestReferenceServers(t *testing.T) {
 			t.Errorf("the large one: %.300s", encode(results[0]))
 		}
 		contains(t, results[1].text(), "The call succeeded", "read_result")
+
+		w := r.in(t).mcp(legacy)
+		ref := regexp.MustCompile(`\{"ref":"[^"]+"\}`).FindString(w.finish(turn[1].name, turn[1].arguments).text())
+		contains(t, w.tools("read_result"), "read_result")
+		contains(t, w.call("read_result", ref), "xxxx", `"Status":"success"`)
 	})
 
 	t.Run("a read-only tool still asks, and sees a minimal environment", func(t *testing.T) {

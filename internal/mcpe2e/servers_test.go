@@ -151,10 +151,30 @@ func TestEditingTheConfigAddsReloadsAndDrains(t *testing.T) {
 	}
 }
 
+// site serves the tool echo on loopback, at /mcp and /sse.
+func site(t *testing.T) (*mcp.Server, string) {
+	server := mcp.NewServer(&mcp.Implementation{Name: "site", Version: "1"}, nil)
+	server.AddTool(&mcp.Tool{Name: "echo", InputSchema: json.RawMessage(`{"type":"object"}`)},
+		func(_ context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			if r.Extra == nil { // over SSE
+				return &mcp.CallToolResult{}, nil
+			}
+			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: r.Extra.Header.Get("X-Key")}}}, nil
+		})
+	get := func(*http.Request) *mcp.Server { return server }
+	routes := http.NewServeMux()
+	routes.Handle("POST /mcp", mcp.NewStreamableHTTPHandler(get, nil)) // with no GET stream, only a call can find out
+	routes.Handle("/sse", mcp.NewSSEHandler(get, nil))
+	web := httptest.NewServer(routes)
+	t.Cleanup(web.Close)
+	return server, web.URL
+}
+
 func TestACollisionBetweenConfiguredServersStopsStartUp(t *testing.T) {
 	t.Parallel()
-	bare := object{"prefix": ""}
-	config := encode(object{"mcpServers": object{"first": entry(scripted(t, "echo"), bare), "second": entry(scripted(t, "echo"), bare)}})
+	_, url := site(t) // already running, so that it connects while start-up waits
+	bare := object{"url": url + "/mcp", "prefix": ""}
+	config := encode(object{"mcpServers": object{"first": bare, "second": bare}})
 	contains(t, daemontest.StartError(t, daemontest.WithConfig(config)), `"first"`, `"second"`, "echo")
 }
 
@@ -182,21 +202,8 @@ func TestCheckWaitsForEveryServer(t *testing.T) {
 
 func TestAnHTTPServerThatForgetsItsSessionLosesNoCall(t *testing.T) {
 	t.Parallel()
-	server := mcp.NewServer(&mcp.Implementation{Name: "site", Version: "1"}, nil)
-	server.AddTool(&mcp.Tool{Name: "echo", InputSchema: json.RawMessage(`{"type":"object"}`)},
-		func(_ context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-			if r.Extra == nil { // over SSE
-				return &mcp.CallToolResult{}, nil
-			}
-			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: r.Extra.Header.Get("X-Key")}}}, nil
-		})
-	get := func(*http.Request) *mcp.Server { return server }
-	routes := http.NewServeMux()
-	routes.Handle("POST /mcp", mcp.NewStreamableHTTPHandler(get, nil)) // with no GET stream, only a call can find out
-	routes.Handle("/sse", mcp.NewSSEHandler(get, nil))
-	site := httptest.NewServer(routes)
-	t.Cleanup(site.Close)
-	r := start(t, allowed(object{"web": object{"url": site.URL + "/mcp", "headers": object{"X-Key": "${env:KEY}"}}, "old": object{"url": site.URL + "/sse"}}),
+	server, url := site(t)
+	r := start(t, allowed(object{"web": object{"url": url + "/mcp", "headers": object{"X-Key": "${env:KEY}"}}, "old": object{"url": url + "/sse"}}),
 		daemontest.WithEnv("KEY=sesame")).ready("web", "old")
 	contains(t, r.run(call("old__echo", "")), `"status":"success"`)
 	for session := range server.Sessions() {

@@ -11,6 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/toolbus/toolbus/internal/daemontest"
+	"github.com/toolbus/toolbus/internal/mcptest"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -23,7 +24,11 @@ func TestAnUnfinishedCallIsJoinedUntilItsResultIsCollected(t *testing.T) {
 		w, arguments := r.mcp(protocol), `{"to":"`+protocol+`","n":1.0}`
 		first := w.call("s__echo", arguments)
 		prompt := r.prompt()
-		again := w.call("s__echo", `{ "n": 1.0, "to": "`+protocol+`" }`)
+		var again toolResult
+		for again.Meta.Call.State == "" && !t.Failed() { // a busy daemon may not say in time
+			again = w.call("s__echo", `{ "n": 1.0, "to": "`+protocol+`" }`)
+			contains(t, again.Meta.Call.Handle, first.Meta.Call.Handle)
+		}
 		handle := first.Meta.Call.Handle
 		contains(t, again.text(), "has not finished", "https://bus.example/#/inbox/"+prompt.PromptID+"\n", "await_result", handle)
 		if !first.IsError || len(r.pending()) != 1 {
@@ -61,8 +66,10 @@ func TestAHeldCallOutlivesTheDaemon(t *testing.T) {
 		must(0, json.Unmarshal([]byte(next()), &answer))
 	}
 	contains(t, answer.Result.text(), "has not finished", "await_result")
+	server.Rewrite(mcptest.Script{Tools: mcptest.Tools("echo"), InitializeGate: "warm"})
 	r.Restart()
-	r.ready("s").approve(prompt)
+	r.approve(prompt) // before the server is back
+	server.Open("warm")
 	contains(t, r.mcp(legacy).finish("await_result", encode(object{"handle": answer.Result.Meta.Call.Handle})).text(), `{"a":1}`)
 }
 

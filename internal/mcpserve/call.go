@@ -71,6 +71,7 @@ func (c call) answer(ctx context.Context, session string) *callResult {
 		}
 		return refusal(err)
 	default:
+		t.abandoned = time.Time{}
 		c.sessions.keep(t)
 		return c.unfinished(t, batch, err)
 	}

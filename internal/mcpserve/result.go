@@ -72,9 +72,6 @@ func (e *endpoint) waitingFor(promptID string) string {
 }
 
 func (c call) finished(ctx context.Context, h handle, result schemas.Result) *callResult {
-	if result.Name == findName {
-		c.announceChange()
-	}
 	ctx, cancel := context.WithTimeout(ctx, 2*stepTimeout)
 	defer cancel()
 	if result.Truncated && result.Ref != "" {
@@ -82,6 +79,9 @@ func (c call) finished(ctx context.Context, h handle, result schemas.Result) *ca
 		if encoded, _ := bus.Marshal(whole); err == nil && len(encoded) <= maxWholeBytes {
 			result = whole
 		}
+	}
+	if result.Name == findName || result.Truncated {
+		c.announceChange() // the session now has the tools that were found, or read_result
 	}
 	out := resultOf(h, result)
 	if result.Truncated && !out.IsError && out.Structured == nil {

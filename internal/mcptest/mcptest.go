@@ -32,6 +32,7 @@ type Script struct {
 	//	obey      answers only a cancel, with an error
 	//	exit      exits with status 3
 	//	progress  reports 0, 50 and 100 of 100
+	//	ask       sends a ping and a request for sampling
 	//	notify    sends as many list_changed as its argument "count" says
 	//
 	// A name in Results returns that result, and any other name returns itself as text.
@@ -44,6 +45,8 @@ type Script struct {
 	InitializeGate, ListGate string
 	// Noisy writes what is not JSON-RPC to stdout before each message, and 1 MiB to stderr before each result.
 	Noisy bool
+	// Modern refuses initialize, and takes server/discover.
+	Modern bool
 	// Stubborn ignores SIGTERM and the end of its input.
 	Stubborn bool
 	// Crash, if set, is written to stderr before the server exits at its start.

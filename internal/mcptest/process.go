@@ -82,7 +82,13 @@ func (p *process) handle(r request, script Script) {
 	}
 	var response object
 	switch r.Method {
+	case "server/discover":
+		response = object{"result": object{"supportedVersions": []string{"2026-07-28"}}}
 	case "initialize":
+		if script.Modern {
+			response = object{"error": object{"code": -32601, "message": "no such method"}}
+			break
+		}
 		p.pass(script.InitializeGate)
 		response = object{"result": object{
 			"protocolVersion": "2025-06-18", "capabilities": object{"tools": object{"listChanged": true}},
@@ -151,6 +157,9 @@ func (p *process) call(r request, script Script, send func(object)) object {
 	case "exit":
 		fmt.Fprintln(os.Stderr, "out of cheese")
 		os.Exit(3)
+	case "ask":
+		send(object{"id": "ping", "method": "ping"})
+		send(object{"id": "sample", "method": "sampling/createMessage", "params": object{}})
 	case "notify":
 		for range in.Count {
 			send(object{"method": "notifications/tools/list_changed"})

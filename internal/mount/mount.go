@@ -126,6 +126,10 @@ func (m *mount) judged(_ []string, refusal error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.refusal = refusal
+	// Otherwise the catalog would go on showing what it last accepted, such as that the server is connecting.
+	if len(m.status.tools()) > 0 && (bus.Refused(refusal, schemas.CodeTooLarge) || bus.Refused(refusal, schemas.CodeInvalidRequest)) {
+		m.setStatus(status{failure: "the daemon refused its tools: " + refusal.Error()})
+	}
 }
 
 // publish is how a supervisor reports. One that has been stopped or replaced no longer speaks for the source.

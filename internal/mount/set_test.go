@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -29,7 +30,7 @@ func start(t *testing.T, servers ...config.MCPServer) *Set {
 	t.Helper()
 	srv := natstest.Server(t)
 	tools, err := catalog.Open(t.Context(), catalog.Options{
-		Store: natstest.Store(t, srv), Alone: true, Identity: func(name string) (schemas.Identity, bool) {
+		Store: natstest.Store(t, srv), Alone: true, MaxTools: 2, Identity: func(name string) (schemas.Identity, bool) {
 			return schemas.Identity{Name: name, Role: schemas.RoleWorker, Scope: []string{"*"}}, true
 		},
 	})
@@ -64,6 +65,17 @@ func TestWaitEndsWhenEachServerIsReadyOrHasFailed(t *testing.T) {
 	reports := set.Reports()
 	if len(reports) != 2 || reports[0].State != schemas.SourceReady || !slices.Equal(reports[0].Tools, []string{"good__echo"}) ||
 		reports[1].State != schemas.SourceFailed || reports[1].Failure != "no url" {
+		t.Errorf("reports: %+v", reports)
+	}
+}
+
+func TestToolsThatTheDaemonRefusesAreAFailure(t *testing.T) {
+	t.Parallel()
+	server := func(tools ...string) config.MCPServer {
+		return mcptest.New(t, mcptest.Script{Tools: mcptest.Tools(tools...)}).Config(strings.Join(tools, ""))
+	}
+	reports := start(t, server("a", "b"), server("a", "b", "c")).Reports()
+	if reports[0].State != schemas.SourceReady || !strings.Contains(reports[1].Failure, "too_large") || len(reports[1].Tools) > 0 {
 		t.Errorf("reports: %+v", reports)
 	}
 }
