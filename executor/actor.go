@@ -10,6 +10,7 @@ import (
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/executor/internal/batch"
 	"github.com/toolbus/toolbus/executor/internal/journal"
+	"github.com/toolbus/toolbus/schemas"
 )
 
 const (
@@ -41,6 +42,8 @@ type actor struct {
 	waiters  []*command
 	// lingerUntil is set while answers wait for company.
 	lingerUntil time.Time
+	// uploads names the chunks behind answers that have yet to be stored.
+	uploads map[schemas.Attempt]string
 
 	listeners []*nats.Subscription
 	watch     *nats.Subscription

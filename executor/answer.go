@@ -73,6 +73,10 @@ func (a *actor) readAnswer(index int, reply *workerReply) *schemas.Answer {
 		err = errors.New("it is empty")
 	}
 	if err == nil && answer.Upload != "" {
+		if a.uploads == nil {
+			a.uploads = map[schemas.Attempt]string{}
+		}
+		a.uploads[schemas.Attempt{CallKey: reply.callKey, Attempt: reply.number}] = answer.Upload
 		*answer, err = a.e.collect(reply.worker, answer.Upload)
 	}
 	if err != nil {
@@ -93,6 +97,14 @@ func (e *Executor) collect(worker, upload string) (schemas.Answer, error) {
 			return answer, err
 		}
 		pause(ctx, 500*time.Millisecond)
+	}
+}
+
+// discardUpload frees the chunks of an answer that is stored. Any that are missed expire by themselves.
+func (a *actor) discardUpload(worker string, attempt schemas.Attempt) {
+	if upload, ok := a.uploads[attempt]; ok {
+		delete(a.uploads, attempt)
+		_ = a.e.options.Results.Discard(a.e.life, worker, upload)
 	}
 }
 

@@ -28,6 +28,7 @@ func (a *actor) act() {
 			err = a.send(worker, action.Instance, bus.CallCancel, "", attempt)
 		case batch.SendAck:
 			a.e.link.ack(worker, action.Instance, attempt)
+			a.discardUpload(worker, attempt)
 		case batch.Listen:
 			var sub *nats.Subscription
 			sub, err = a.e.nc.ChanSubscribe(replySubject(worker, action.Daemon, attempt.CallKey, "", action.Number), a.e.link.incoming)

@@ -173,6 +173,9 @@ func (w *world) Fit(result *schemas.Result) {
 	if budget.Fits(result) {
 		return
 	}
+	if budget = budget.Beside(w.machine.Results()); budget.Fits(result) {
+		return
+	}
 	ctx, cancel := context.WithTimeout(w.e.life, time.Minute)
 	defer cancel()
 	if !w.e.admission.takeRoom(int64(encodedSize(result))) {

@@ -1,6 +1,8 @@
 package results
 
 import (
+	"math"
+
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/internal/format"
 	"github.com/toolbus/toolbus/schemas"
@@ -23,11 +25,42 @@ const (
 type Budget struct {
 	bytes     int
 	formatted bool
+	// total is the batch's room, and spare the part of it that no call is promised.
+	total, spare int
 }
 
-// NewBudget shares half a message equally among a batch's results, and their messages if it is formatted.
+// NewBudget shares half a message among a batch's results, and their messages if it is formatted. A crowded batch is
+// shared equally. A small one keeps most of its room spare, so that a single large image can stay in it.
 func NewBudget(maxPayload int64, calls int, formatted bool) Budget {
-	return Budget{bytes: int(maxPayload/2-batchSlack) / max(calls, 1), formatted: formatted}
+	const smallBatch, promised = 16, 4
+	total, calls := int(maxPayload/2-batchSlack), max(calls, 1)
+	share := total / calls
+	if 1 < calls && calls <= smallBatch {
+		share /= promised
+	}
+	return Budget{bytes: share, formatted: formatted, total: total, spare: total - share*calls}
+}
+
+// Beside adds the spare room that the batch's earlier results have left. Those must be all of them, so a batch's
+// results are fitted one at a time.
+func (b Budget) Beside(earlier []*schemas.Result) Budget {
+	left := b.spare
+	if left < b.bytes {
+		return b
+	}
+	for _, result := range earlier {
+		left -= max(b.cost(result)-b.bytes, 0)
+	}
+	b.bytes, b.spare = b.bytes+max(left, 0), 0
+	return b
+}
+
+// mediaIn is how much media, before base64, so many bytes of the reply can hold.
+func (b Budget) mediaIn(bytes int) int {
+	if b.formatted {
+		bytes /= 2
+	}
+	return (bytes - resultFrame) / 4 * 3
 }
 
 // Fits reports whether a result may stay as it is. It encodes only results that are near the limit.
@@ -42,12 +75,19 @@ func (b Budget) Fits(result *schemas.Result) bool {
 	if worstGrowth*(size.text+size.other)+3*size.media+resultFrame+blockFrame*len(result.Content) <= b.bytes {
 		return true
 	}
+	return b.cost(result) <= b.bytes
+}
+
+// cost is the bytes that a result takes in the reply. One that cannot be encoded fits nowhere.
+func (b Budget) cost(result *schemas.Result) int {
 	encoded, err := bus.Marshal(result)
 	if err != nil {
-		return false
+		return math.MaxInt32
 	}
-	room := b.bytes - len(encoded) - len(",")
-	return room >= 0 && (!b.formatted || format.Size(result) <= room)
+	if b.formatted {
+		return len(encoded) + len(",") + format.Size(result)
+	}
+	return len(encoded) + len(",")
 }
 
 // weight is a result's bytes before encoding.

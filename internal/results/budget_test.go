@@ -43,8 +43,31 @@ func TestAnImageStaysInlineIfThereIsRoomAndCanBeFetchedIfNot(t *testing.T) {
 	if block, err := s.ReadBlock(t.Context(), crowded.Ref, 1, anyone); err != nil || !bytes.Equal(block.Data, whole.Content[1].Data) {
 		t.Errorf("read %d bytes: %v", len(block.Data), err)
 	}
+	whole.Content[1] = picture(2 << 20)
+	if text := shrunk(t, s, whole, results.NewBudget(maxPayload, 1, true)).Content[1].Text; !strings.HasSuffix(text, "2097152 bytes, not shown]") {
+		t.Errorf("an image that fits in no batch became %q", text)
+	}
 	_, err := s.ReadBlock(t.Context(), crowded.Ref, 2, anyone)
 	wantCode(t, err, schemas.CodeInvalidRequest)
+}
+
+func TestASmallBatchLendsItsSpareRoomButNeverOverflows(t *testing.T) {
+	t.Parallel()
+	s := open(t, natstest.Server(t), 0)
+	for _, calls := range []int{2, 8} {
+		var batch []*schemas.Result
+		var flat []schemas.Result
+		for range calls {
+			whole := success("a screenshot")
+			whole.Content = []schemas.Content{picture(800 << 10)}
+			short := shrunk(t, s, whole, results.NewBudget(maxPayload, calls, true).Beside(batch))
+			batch, flat = append(batch, &short), append(flat, short)
+		}
+		size := len(encode(batch)) + len(encode(format.Messages(schemas.FormatGemini, flat)))
+		if batch[0].Truncated || size > maxPayload/2 {
+			t.Errorf("of %d calls the first has truncated %v, and all take %d bytes", calls, batch[0].Truncated, size)
+		}
+	}
 }
 
 func anyResult(t *rapid.T) schemas.Result {
@@ -53,7 +76,7 @@ func anyResult(t *rapid.T) schemas.Result {
 		return strings.Repeat(unit, rapid.SampledFrom([]int{0, 0, 1, 30, 300, 3000, 30_000}).Draw(t, label+" length"))
 	}
 	result := success(map[string]string{"text": text("output")})
-	result.Name, result.Summary, result.Metadata = "t"+text("name"), text("summary"), encode(text("metadata"))
+	result.DisplayName, result.Summary, result.Metadata = text("display name"), text("summary"), encode(text("metadata"))
 	if rapid.Bool().Draw(t, "failed") {
 		result.Status, result.EditedArguments = schemas.StatusUnknown, encode([]string{text("edit")})
 		result.Error = &schemas.Error{Code: schemas.Code(text("code")), Message: text("message"), Details: encode([]string{text("details")})}

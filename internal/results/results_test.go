@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"github.com/nats-io/nats-server/v2/server"
 
@@ -261,6 +262,7 @@ func TestAnUploadSpreadOverDaemonsIsCollectedByAny(t *testing.T) {
 func FuzzUpload(f *testing.F) {
 	f.Add("u", int64(0), int64(12), []byte(`{"output":1}`))
 	f.Add("u", int64(0), int64(14), []byte(`{"upload":"u"}`))
+	f.Add("u", int64(0), int64(14), []byte("{\"output\":\"\xff\"}"))
 	f.Add("a.*", int64(0), int64(2), []byte(`{}`))
 	f.Add("u", int64(1), int64(2), []byte(`{}`))
 	f.Add("u", int64(-1), int64(-1<<63), []byte(`[`))
@@ -277,7 +279,7 @@ func FuzzUpload(f *testing.F) {
 		if _, refusal := errors.AsType[*schemas.Error](err); err != nil && !refusal {
 			t.Fatalf("%v is not a refusal", err)
 		}
-		if err == nil && (offset != 0 || size != int64(len(data)) || !json.Valid(data) || answer.Upload != "") {
+		if err == nil && (offset != 0 || size != int64(len(data)) || !utf8.Valid(answer.Output) || answer.Upload != "") {
 			t.Fatalf("accepted %+v", answer)
 		}
 	})

@@ -19,12 +19,8 @@ const (
 
 // shorten finds the most of a result that fits. The loss, if any, is why the whole was not kept.
 func shorten(whole *schemas.Result, loss string, b Budget) schemas.Result {
-	s := shortener{whole: whole, texts: textsOf(whole), loss: loss}
-	media := b.bytes * 3 / 4
-	if b.formatted {
-		media /= 2
-	}
-	start := min(MaxText-blockText, b.bytes)
+	s := shortener{whole: whole, texts: textsOf(whole), loss: loss, fetchable: b.mediaIn(b.total)}
+	media := max(b.mediaIn(b.bytes), 0)
 	if weigh(whole).media > 0 {
 		for ; media >= textBesideMedia; media = media * 7 / 8 {
 			if least := s.within(textBesideMedia, media); b.Fits(&least) {
@@ -32,18 +28,20 @@ func shorten(whole *schemas.Result, loss string, b Budget) schemas.Result {
 			}
 		}
 	}
-	for text := start; text >= gapRoom; text = text * 7 / 8 {
+	for text := min(MaxText-blockText, b.bytes); text >= gapRoom; text = text * 7 / 8 {
 		if result := s.within(text, media); b.Fits(&result) {
 			return result
 		}
 	}
-	return s.bare(b)
+	return s.bare()
 }
 
 type shortener struct {
 	whole *schemas.Result
 	texts texts
 	loss  string
+	// fetchable is the largest media that read_result could return, in a batch of its own.
+	fetchable int
 }
 
 // within is the result with about so many bytes of text and of media.
@@ -93,25 +91,23 @@ func (s shortener) block(index, limit int, media *int) schemas.Content {
 	case size.media <= *media && size.text+size.other <= limit+gapRoom && len(s.texts.blocks[index].text) <= limit:
 		*media -= size.media
 		return block
-	case size.media > 0 && s.whole.Ref != "":
+	case size.media > 0 && size.media <= s.fetchable && s.whole.Ref != "":
 		return textBlock(fmt.Sprintf(`%s To get it, call read_result alone, with "block": %d.`, head(format.BlockText(block), 128), index))
 	default:
 		return textBlock(s.texts.blocks[index].cut(limit))
 	}
 }
 
-// bare is the last resort, for a budget with no room for text or a call with an enormous id or name.
-func (s shortener) bare(b Budget) schemas.Result {
+// bare is the last resort, for a budget with no room for text. The id and name must be echoed whole, so they are bounded
+// when a batch is accepted.
+func (s shortener) bare() schemas.Result {
 	w := s.whole
 	result := schemas.Result{
-		Index: w.Index, ID: w.ID, Name: head(w.Name, 64), Status: w.Status, Truncated: true, Ref: w.Ref, JobID: w.JobID,
+		Index: w.Index, ID: w.ID, Name: w.Name, Status: w.Status, Truncated: true, Ref: w.Ref, JobID: w.JobID,
 		Attempts: w.Attempts, DurationMS: w.DurationMS,
 	}
 	if w.Error != nil {
 		result.Error = &schemas.Error{Code: schemas.Code(head(string(w.Error.Code), 64)), Message: head(w.Error.Message, 64), Retryable: w.Error.Retryable}
-	}
-	if !b.Fits(&result) {
-		result.ID = head(result.ID, 64)
 	}
 	return result
 }

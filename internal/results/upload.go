@@ -1,6 +1,7 @@
 package results
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"time"
+	"unicode/utf8"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -86,6 +88,9 @@ func (s *Store) Collect(ctx context.Context, worker, upload string) (schemas.Ans
 			return answer, schemas.Errorf(schemas.CodeInvalidRequest, "the chunks of upload %s disagree on its size", upload)
 		}
 		whole = append(whole, msg.Data[sizeBytes:]...)
+	}
+	if !utf8.Valid(whole) {
+		whole = bytes.ToValidUTF8(whole, []byte("\uFFFD")) // raw values would carry them into every later event
 	}
 	if err := bus.Unmarshal(whole, &answer); err != nil {
 		return schemas.Answer{}, schemas.Errorf(schemas.CodeInvalidRequest, "upload %s is not an answer: %v", upload, err)

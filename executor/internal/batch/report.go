@@ -61,6 +61,17 @@ func (b *Batch) unfinishedReport() schemas.Batch {
 	return report
 }
 
+// Results are those of the calls and jobs that have ended.
+func (b *Batch) Results() []*schemas.Result {
+	var ended []*schemas.Result
+	for i := range b.calls {
+		if result := b.calls[i].result; result != nil {
+			ended = append(ended, result)
+		}
+	}
+	return ended
+}
+
 // resultInBatch stays "background" for a job, so that a resend gets the same answer.
 func (b *Batch) resultInBatch(c *call) schemas.Result {
 	if !c.detached {
