@@ -68,15 +68,12 @@ func (w *Workspace) walk(ctx context.Context, call *worker.Call, name string, fi
 	if err != nil {
 		return omissions{}, err
 	}
-	var except []string
-	for _, allowed := range call.Permissions {
-		except = append(except, allowed.Except...)
-	}
+	except := newExceptions(call.Permissions)
 	var left omissions
 	heldFolder := "" // the walk is depth first, so what follows a folder is inside it
 	left.unreadable, err = start.Walk(ctx, func(entry tree.Entry) error {
 		inHeld := heldFolder != "" && strings.HasPrefix(entry.Real, heldFolder)
-		if inHeld || excepted(except, entry) {
+		if inHeld || except.hold(entry.Real) || entry.Name != entry.Real && except.hold(entry.Name) {
 			if !entry.Type.IsDir() {
 				left.heldBack++
 			} else if !inHeld {
@@ -101,18 +98,4 @@ func (w *Workspace) walk(ctx context.Context, call *worker.Call, name string, fi
 		return left, fileError(name, err)
 	}
 	return left, nil
-}
-
-// excepted errs on the side of holding back, as policy does: it ignores case, and takes a bad pattern to match.
-func excepted(patterns []string, entry tree.Entry) bool {
-	matches := func(pattern, name string) bool {
-		match, err := doublestar.Match(pattern, name)
-		if !match && err == nil {
-			match, err = doublestar.Match(strings.ToLower(pattern), strings.ToLower(name))
-		}
-		return match || err != nil
-	}
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		return matches(pattern, entry.Real) || entry.Name != entry.Real && matches(pattern, entry.Name)
-	})
 }

@@ -1,0 +1,56 @@
+package workspace
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// exceptions are the patterns that policy holds back from a walk. Like policy, they err on the side of holding
+// back: they ignore case, and a bad pattern matches everything.
+type exceptions []exception
+
+type exception struct {
+	pattern, lower string
+	// literal is in every path that matches, in lower case. Looking for it first spares most of the matching, which
+	// would otherwise cost more than the walk.
+	literal string
+}
+
+func newExceptions(permissions []schemas.Permission) exceptions {
+	var all exceptions
+	for _, permission := range permissions {
+		for _, pattern := range permission.Except {
+			if !doublestar.ValidatePattern(pattern) {
+				pattern = "**"
+			}
+			lower := strings.ToLower(pattern)
+			all = append(all, exception{pattern: pattern, lower: lower, literal: longestLiteral(lower)})
+		}
+	}
+	return all
+}
+
+// longestLiteral looks no further than the first bracket or escape.
+func longestLiteral(pattern string) (longest string) {
+	if end := strings.IndexAny(pattern, `[{\`); end >= 0 {
+		pattern = pattern[:end]
+	}
+	for run := range strings.FieldsFuncSeq(pattern, func(r rune) bool { return r == '*' || r == '?' || r == '/' }) {
+		if len(run) > len(longest) {
+			longest = run
+		}
+	}
+	return longest
+}
+
+func (all exceptions) hold(name string) bool {
+	lower := strings.ToLower(name)
+	return slices.ContainsFunc(all, func(e exception) bool {
+		return strings.Contains(lower, e.literal) &&
+			(doublestar.MatchUnvalidated(e.pattern, name) || doublestar.MatchUnvalidated(e.lower, lower))
+	})
+}
