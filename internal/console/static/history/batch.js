@@ -89,7 +89,7 @@ function callCard(batch, call, signal) {
       badge(tone, label),
       h('span', { class: 'muted small end' }, [
         call.source && `from ${call.source}`,
-        call.worker && `worker ${call.worker}`,
+        call.worker && `run by ${call.worker}`,
         result && (result.attempts === 0 ? 'never started' : duration(result.duration_ms)),
         result && result.attempts > 1 && count(result.attempts, 'attempt'),
       ].filter(Boolean).join(' · '))),
@@ -103,9 +103,9 @@ function callCard(batch, call, signal) {
 
 /** @param {Finding} finding */
 function findingLine({ permission, effect, rule, grant, reason }) {
-  const verdict = { allow: 'allowed', ask: 'asked for', deny: 'denied' }[effect];
-  const cause = rule ? [' by the rule ', code(rule)] : grant ? [' by the grant ', code(grant)] : reason && `: ${reason}`;
-  return h('li', {}, permissionLabel(permission), h('span', { class: 'muted' }, ` · ${verdict}`, cause));
+  const verdict = { allow: 'allowed', ask: 'needed an answer', deny: 'denied' }[effect];
+  const cause = rule ? [effect === 'ask' ? ' under the rule ' : ' by the rule ', code(rule)] : grant ? [' by the grant ', code(grant)] : reason && `: ${reason}`;
+  return h('li', {}, 'To ', permissionLabel(permission), h('span', { class: 'muted' }, ` · ${verdict}`, cause));
 }
 
 /** @param {PromptRecord} prompt */

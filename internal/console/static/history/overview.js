@@ -31,7 +31,9 @@ export function overviewPage(visit) {
     const now = Date.now();
     const since = new Date(now - period).toISOString();
     const found = await collect((cursor, limit) => call('batches', { since, brief: true, cursor, limit }), (page) => page.batches, mostBatches, signal);
-    const start = found.more ? Date.parse(found.items.at(-1)?.accepted_at ?? since) : now - period;
+    // Plots begin with the oldest batch, so that a young daemon's calls do not all share the last column.
+    const oldest = Math.min(now, ...found.items.map(({ accepted_at }) => Date.parse(accepted_at)));
+    const start = found.more ? oldest : Math.min(oldest, now - 2 * minute);
     fill(history,
       found.more && note('quiet', `These are the newest ${count(found.items.length, 'batch', 'batches')}, which go back to ${dayAndMinute(start)}. For more, point Prometheus at /metrics.`),
       found.items.length > 0 ? [plots(found.items, start, now), busiestTools(found.items)]

@@ -17,7 +17,7 @@ export function resultView(batch, result) {
     result.status === 'unknown' && note('warn', 'The worker never said how this call ended. It may or may not have had its effect: check before repeating it.'),
     error && h('div', { class: `note ${statusTones[result.status]} stack` }, h('b', {}, words(error.code)), excerpt(error.message, 12)),
     error?.details && jsonFields(error.details),
-    result.summary && h('p', {}, result.summary),
+    result.summary && JSON.stringify(result.summary) !== output && h('p', {}, result.summary),
     output && jsonFields(output, 20),
     (result.content ?? []).map(contentView),
     result.truncated && note('quiet', 'This is the start and end of a larger result. ',

@@ -1,4 +1,4 @@
-/** @import { BatchRecord, CallRecord } from '../../wire' */
+/** @import { BatchRecord, CallRecord, PromptRecord } from '../../wire' */
 import { h } from '../lib/dom.js';
 import { duration } from '../lib/format.js';
 
@@ -7,14 +7,16 @@ import { duration } from '../lib/format.js';
 /**
  * Cuts a call's life into spans. Waiting for a person interrupts whichever of the others it falls in.
  * @param {CallRecord} call
+ * @param {PromptRecord[]} batchPrompts Those asked before anything ran, which may hold back calls that need no answer.
  * @param {number} accepted
  * @param {number} now
  * @returns {Span[]}
  */
-function spansOf(call, accepted, now) {
+function spansOf(call, batchPrompts, accepted, now) {
   const end = call.completed_at ? Date.parse(call.completed_at) : now;
   const started = call.started_at ? Date.parse(call.started_at) : Infinity;
-  const waits = (call.prompts ?? []).map(({ asked_at, decided_at }) =>
+  const heldBy = batchPrompts.filter(({ decided_at }) => started >= (decided_at ? Date.parse(decided_at) : Infinity));
+  const waits = [...heldBy, ...(call.prompts ?? [])].map(({ asked_at, decided_at }) =>
     ({ from: Date.parse(asked_at), to: decided_at ? Date.parse(decided_at) : end }));
   const edges = [...new Set([accepted, started, end, ...waits.flatMap(({ from, to }) => [from, to])])]
     .filter((edge) => edge >= accepted && edge <= end).sort((a, b) => a - b);
@@ -31,7 +33,8 @@ function spansOf(call, accepted, now) {
 export function timeline({ calls, accepted_at }) {
   const accepted = Date.parse(accepted_at);
   const now = Date.now();
-  const rows = calls.map((call) => ({ call, spans: spansOf(call, accepted, now) }));
+  const batchPrompts = calls.flatMap(({ prompts = [] }) => prompts).filter(({ mid_call }) => !mid_call);
+  const rows = calls.map((call) => ({ call, spans: spansOf(call, batchPrompts, accepted, now) }));
   const length = Math.max(1, ...rows.map(({ spans }) => (spans.at(-1)?.to ?? accepted) - accepted));
 
   /** @param {Span} span */

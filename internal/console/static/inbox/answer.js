@@ -12,7 +12,7 @@ import { rememberChoice } from './remember.js';
 /**
  * @param {Prompt} prompt
  * @param {CallSection[]} sections
- * @param {(place: number) => void} answered
+ * @param {(place?: number) => void} answered
  */
 export function answerForm(prompt, sections, answered) {
   const all = sections.length > 1 ? ' all' : '';
@@ -50,11 +50,12 @@ export function answerForm(prompt, sections, answered) {
     sending = true;
     const card = form.closest('article');
     const place = [...(card?.parentElement?.children ?? [])].findIndex((sibling) => sibling === card);
+    const byKeyboard = form.querySelector('button:focus-visible') !== null;
     form.setAttribute('aria-busy', 'true');
     try {
       const decided = await call('reply', compose());
       toast(outcomeOf(prompt, decided), h('a', { href: batchLink(prompt) }, 'View batch'));
-      answered(place);
+      answered(byKeyboard ? place : undefined);
     } catch (error) {
       const unsure = error instanceof ApiError && error.daemonAway;
       const message = unsure ? 'The daemon did not confirm your answer. It is safe to send it again.' : messageOf(error);

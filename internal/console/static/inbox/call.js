@@ -33,7 +33,7 @@ export function callSection(prompt, call, mayAnswer) {
       call.hints?.readonly && badge('quiet', 'Read-only'),
       h('div', { class: 'row end' }, mayAnswer && !prompt.mid_call && editor.button, choice?.element)),
     h('p', { class: 'why' },
-      call.permissions.length > 0 && ['Needs ', ...call.permissions.flatMap((needed, i) => [i > 0 && ', ', permissionLabel(needed)]), ' · '],
+      call.permissions.length > 0 && ['Asks to ', ...call.permissions.flatMap((needed, i) => [i > 0 && ', ', permissionLabel(needed)]), ' · '],
       h('span', { class: 'muted' }, call.reason)),
     call.warning && note('warn', icon('alert'), call.warning),
     editor.element,
@@ -59,7 +59,7 @@ function callChoice(prompt, call) {
  * @param {PromptCall} call
  */
 function argumentEditor(call) {
-  const fields = jsonFields(call.arguments, call.preview?.kind === 'diff' ? 3 : 12);
+  const fields = jsonFields(call.arguments, call.preview?.kind === 'diff' ? 1 : 12);
   const element = h('div', { class: 'stack' }, fields);
   const button = h('button', { type: 'button', class: 'text-button', 'aria-keyshortcuts': 'e', onclick: toggle }, 'Edit');
   /** @type {HTMLTextAreaElement | undefined} */

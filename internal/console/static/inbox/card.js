@@ -11,7 +11,7 @@ import { callSection } from './call.js';
 /**
  * @param {Prompt} prompt
  * @param {Identity} me
- * @param {(place: number) => void} answered Is told where in its list the card stood.
+ * @param {(place?: number) => void} answered After an answer by keyboard, is told where in its list the card stood.
  */
 export function promptCard(prompt, me, answered) {
   const mayAnswer = me.role === 'approver' && (!prompt.approvers?.length || prompt.approvers.includes(me.name));
@@ -23,7 +23,7 @@ export function promptCard(prompt, me, answered) {
   return h('article', { class: 'card prompt', tabindex: '-1', 'data-prompt': prompt.prompt_id },
     h('header', {},
       h('div', {},
-        h('h2', {}, h('b', {}, prompt.agent), ' asks', prompt.principal ? [' for ', h('b', {}, prompt.principal)] : ''),
+        h('h2', {}, h('b', {}, prompt.agent), ' asks', prompt.principal ? [' on behalf of ', h('b', {}, prompt.principal)] : ''),
         h('p', { class: 'muted small' },
           'Session ', h('a', { href: sessionLink(prompt) }, prompt.session_id),
           ' · batch ', h('a', { href: batchLink(prompt) }, prompt.batch_id))),

@@ -46,12 +46,12 @@ export function inboxPage(visit) {
 
   /**
    * @param {Prompt} prompt
-   * @param {number} place
+   * @param {number} [place] Where the keyboard's focus goes on.
    */
   function answered(prompt, place) {
     decided.add(prompt.prompt_id);
     draw();
-    const next = list.children[place] ?? list.lastElementChild;
+    const next = place !== undefined && (list.children[place] ?? list.lastElementChild);
     if (next instanceof HTMLElement && document.activeElement === document.body) next.focus();
     refresh();
   }

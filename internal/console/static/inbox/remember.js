@@ -8,7 +8,11 @@ import { permissionLabel } from '../parts/values.js';
  * @param {Prompt} prompt
  */
 export function rememberChoice(prompt) {
-  const offers = prompt.suggested_grants.map((grant) => ({ grant, box: h('input', { type: 'checkbox', checked: true }) }));
+  const offers = prompt.suggested_grants.map((grant) => {
+    const offer = { grant, touched: false, box: h('input', { type: 'checkbox', checked: true }) };
+    offer.box.addEventListener('change', () => (offer.touched = true));
+    return offer;
+  });
   const heading = h('legend', {});
   const grants = h('fieldset', { class: 'grant-offers', hidden: true }, heading,
     offers.map(({ grant, box }) => h('label', {}, box,
@@ -21,7 +25,7 @@ export function rememberChoice(prompt) {
   function describe() {
     grants.hidden = !select.value;
     fill(heading, h('b', {}, prompt.agent), prompt.principal ? [', acting for ', h('b', {}, prompt.principal), ','] : '',
-      ` will not have to ask for these again ${select.value === 'session' ? 'in this session' : 'until you revoke them'}:`);
+      ` may do this without asking, ${select.value === 'session' ? 'for the rest of this session' : 'until it is revoked'}:`);
   }
 
   return {
@@ -34,8 +38,9 @@ export function rememberChoice(prompt) {
      */
     narrowTo(accepted) {
       const others = prompt.calls.filter((call) => !accepted.includes(call));
-      for (const { grant, box } of offers) {
-        box.checked = others.length === 0 || (accepted.some((call) => isFor(grant, call)) && !others.some((call) => isFor(grant, call)));
+      for (const { grant, box, touched } of offers) {
+        const fits = others.length === 0 || (accepted.some((call) => isFor(grant, call)) && !others.some((call) => isFor(grant, call)));
+        box.checked = fits && (box.checked || !touched);
       }
     },
 

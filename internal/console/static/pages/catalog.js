@@ -60,7 +60,7 @@ const sourceCard = ({ id, name, description, worker, state, failure, notices = [
     failure && note('bad', failure),
     notices.map((notice) => note('warn', notice)),
     h('div', { class: 'source-foot small' },
-      h('p', {}, h('a', { href: link('catalog', { source: id }) }, count(tool_count, 'tool')), h('span', { class: 'muted' }, ' · ', code(id), ` · worker ${worker}`)),
+      h('p', {}, h('a', { href: link('catalog', { source: id }) }, count(tool_count, 'tool')), h('span', { class: 'muted' }, ' · ', code(id), ` · run by ${worker}`)),
       instances.length > 0 ? instances.map(instanceLine) : h('p', { class: 'muted' }, 'No instance is running.')));
 
 /** @param {InstanceStatus} status */

@@ -17,7 +17,7 @@ export function toolRow(tool) {
       hints?.readonly && badge('quiet', 'Read-only'),
       deferred && badge('quiet', 'Deferred'),
       shadowed_by && badge('warn', `Shadowed by ${shadowed_by}`),
-      unavailable && badge('warn', `Unavailable: ${words(unavailable)}`),
+      unavailable && badge('warn', unavailable === 'temporarily_unavailable' ? 'Temporarily unavailable' : `Unavailable: ${words(unavailable)}`),
       h('span', { class: 'muted small end' }, source)),
     h('span', { class: 'muted clip' }, description.slice(0, 300).replace(/\s+/g, ' ')));
   return h('li', { class: 'tool' }, disclosure(summary, () => toolDetail(tool)));
@@ -32,7 +32,7 @@ function toolDetail(tool) {
   return facts([
     ['Description', h('div', { class: 'prose' }, excerpt(tool.description, 20))],
     ['Not listed', tool.hidden],
-    ['Needs', needs(tool)],
+    ['Permissions', needs(tool)],
     ['Hints', traits.join(', ')],
     ['Runs in order with', hints.concurrency_class && code(hints.concurrency_class)],
     ['Timeout', timeout_ms !== undefined && (timeout_ms === 0 ? 'None' : duration(timeout_ms))],
@@ -46,7 +46,7 @@ function toolDetail(tool) {
 function needs({ name, asks, plans, permissions = [{ kind: 'tool', level: 'execute', target: name }] }) {
   if (asks) return 'What it asks for while it runs';
   if (plans) return 'What its worker works out for each call';
-  if (permissions.length === 0) return 'No permission';
+  if (permissions.length === 0) return 'None needed';
   return permissions.map((permission) =>
-    h('p', {}, permissionLabel({ ...permission, target: permission.target ?? `the argument at ${permission.target_from}` })));
+    h('p', {}, 'To ', permissionLabel({ ...permission, target: permission.target ?? `the argument at ${permission.target_from}` })));
 }

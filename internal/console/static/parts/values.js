@@ -1,4 +1,4 @@
-/** @import { Permission, RawJson } from '../../wire' */
+/** @import { Kind, Level, Permission, RawJson } from '../../wire' */
 import { h } from '../lib/dom.js';
 import { indent, members } from '../lib/json.js';
 import { excerpt } from './excerpt.js';
@@ -14,7 +14,7 @@ const mostRows = 40;
 export function jsonValue(json, lines) {
   const text = json.startsWith('"') ? String(JSON.parse(json)) : '';
   // A string keeps its quotes if without them it would pass for something else, or hide spaces at its edge.
-  const bare = text !== '' && !/^(-?\d[\d.eE+-]*|true|false|null|[[{"].*)$|^ | $/.test(text);
+  const bare = text !== '' && !/^(-?\d+(\.\d+)?([eE][+-]?\d+)?|true|false|null|[[{"].*)$|^ | $/.test(text);
   const shown = excerpt(bare ? text : json.length > 60 ? indent(json) : json, lines);
   shown.classList.toggle('literal', !json.startsWith('"') && !/^[[{]/.test(json));
   return shown;
@@ -32,6 +32,17 @@ export function jsonFields(json, lines = 12) {
   return h('div', { class: 'well fields' }, facts(rows.map(([key, value]) => [key || '""', jsonValue(value, lines)])));
 }
 
-/** @param {Permission} permission */
+/** @type {Record<Kind, Partial<Record<Level, string>>>} */
+const usualVerbs = {
+  path: { read: 'read', write: 'write' },
+  domain: { read: 'read from', write: 'send to' },
+  command: { execute: 'run' },
+  tool: { execute: 'use the tool' },
+};
+
+/**
+ * Words a permission so that it can follow "to".
+ * @param {Permission} permission
+ */
 export const permissionLabel = ({ kind, level, target = '', recursive }) =>
-  h('span', { class: 'permission' }, `${level} ${kind} `, code(target), recursive && ' and all below it');
+  h('span', { class: 'permission' }, usualVerbs[kind][level] ?? `have ${level} access to the ${kind}`, ' ', code(target), recursive && ' and all below it');

@@ -1,0 +1,111 @@
+/** @import { BrowserContextOptions, Page } from 'playwright-core' */
+import assert from 'node:assert/strict';
+import { setTimeout as sleep } from 'node:timers/promises';
+import axe from 'axe-core';
+import { chromium } from 'playwright-core';
+
+/** @type {Record<'chromium' | 'daemon' | 'control' | 'workspace' | 'agent' | 'approver' | 'observer', string>} */
+export const setup = JSON.parse(process.env.SETUP ?? 'null') ?? assert.fail('run this with go test');
+
+const patience = 60_000;
+
+export const browser = await chromium.launch({
+  executablePath: setup.chromium,
+  args: ['--disable-gpu', '--disable-quic', '--disable-background-networking', '--disable-component-update', '--disable-sync'],
+});
+
+/** Script errors, breaches of the content security policy, and requests to anywhere but the daemon. @type {string[]} */
+export const faults = [];
+
+/** @param {BrowserContextOptions} [options] */
+export async function newPerson(options) {
+  const context = await browser.newContext({ viewport: { width: 1240, height: 860 }, locale: 'en-GB', ...options });
+  context.setDefaultTimeout(patience);
+  context.on('weberror', (error) => faults.push(String(error.error().stack)));
+  context.on('console', (message) => /Content Security Policy|Trusted/.test(message.text()) && faults.push(message.text()));
+  context.on('request', (request) => request.url().startsWith(setup.daemon) || faults.push(`request to ${request.url()}`));
+  return context.newPage();
+}
+
+/**
+ * Has the Go side do something.
+ * @param {string} action
+ * @param {Record<string, string>} [query]
+ */
+export const control = async (action, query) => (await fetch(`${setup.control}/${action}?${new URLSearchParams(query)}`)).text();
+
+/**
+ * Returns the reply's text, in which no number has been rounded.
+ * @param {'agent' | 'approver'} role
+ * @param {string} verb
+ * @param {object | string} request
+ */
+export async function api(role, verb, request) {
+  const body = typeof request === 'string' ? request : JSON.stringify(request);
+  const response = await fetch(`${setup.daemon}/v1/${verb}`, { method: 'POST', headers: { Authorization: `Bearer ${setup[role]}` }, body });
+  const text = await response.text();
+  assert.equal(response.status, 200, text);
+  return text;
+}
+
+/** @typedef {{session_id: string, batch_id: string, prompt_id: string}} Sent */
+let batches = 0;
+
+/**
+ * Sends a batch as the agent, and returns once it has a prompt or has completed.
+ * @param {[name: string, args: object | string][]} calls
+ * @param {object} [fields]
+ * @returns {Promise<Sent>}
+ */
+export async function send(calls, fields) {
+  const reply = JSON.parse(await api('agent', 'run', {
+    session_id: 'support-chat', batch_id: `turn-${++batches}`, return_on: 'permission', ...fields,
+    calls: calls.map(([name, args]) => ({ name, arguments: args })),
+  }));
+  return { session_id: reply.session_id, batch_id: reply.batch_id, prompt_id: reply.prompt_ids?.[0] };
+}
+
+/** @param {Sent} sent */
+export const outcome = ({ session_id, batch_id }) => api('agent', 'get', { session_id, batch_id, wait_ms: patience });
+
+/**
+ * @param {Sent} sent
+ * @returns {Promise<string[]>}
+ */
+export const statuses = async (sent) => JSON.parse(await outcome(sent)).results.map((/** @type {{status: string}} */ result) => result.status);
+
+/** @param {Sent} sent */
+export const batchPath = ({ session_id, batch_id }) => `activity/batch?${new URLSearchParams({ agent: 'agent', session_id, batch_id })}`;
+
+/**
+ * @param {Page} page
+ * @param {string} path
+ */
+export const visit = (page, path) => page.goto(`${setup.daemon}/#/${path}`);
+
+/**
+ * @param {Page} page
+ * @param {Sent} sent
+ */
+export const cardOf = (page, { prompt_id }) => page.locator(`[data-prompt="${prompt_id}"]`);
+
+/**
+ * Playwright's own waitForFunction needs eval, which the console's policy forbids.
+ * @template Value
+ * @param {() => Promise<Value>} read
+ * @param {Value} want
+ */
+export async function eventually(read, want) {
+  for (const deadline = Date.now() + patience; (await read()) !== want && Date.now() < deadline; ) await sleep(50);
+  assert.equal(await read(), want);
+}
+
+/**
+ * @param {Page} page
+ * @returns {Promise<string[]>} What axe-core finds, of any severity.
+ */
+export async function accessibilityFaults(page) {
+  if (await page.evaluate('typeof axe === "undefined"')) await page.evaluate(axe.source);
+  const { violations } = /** @type {axe.AxeResults} */ (await page.evaluate('axe.run({ resultTypes: ["violations"], preload: false })'));
+  return violations.map(({ id, impact, nodes }) => `${impact} ${id}: ${nodes[0]?.html.slice(0, 200)} ${nodes[0]?.failureSummary}`);
+}

@@ -1,0 +1,137 @@
+import assert from 'node:assert/strict';
+import { mkdir, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { after, test } from 'node:test';
+import {
+  accessibilityFaults, api, batchPath, browser, cardOf, control, eventually, faults, newPerson, outcome, send, setup, visit,
+} from './harness.js';
+
+after(() => browser.close());
+const page = await newPerson();
+const screenshots = process.env.TOOLBUS_SCREENSHOTS;
+
+/** @type {[width: number, colorScheme: 'light' | 'dark'][]} */
+const looks = screenshots ? [[1240, 'light'], [1240, 'dark'], [375, 'light'], [375, 'dark']] : [[1240, 'light'], [375, 'dark']];
+
+/** @param {string} name */
+async function inspect(name) {
+  for (const [width, colorScheme] of looks) {
+    await page.setViewportSize({ width, height: 860 });
+    await page.emulateMedia({ colorScheme });
+    await page.evaluate(() => scrollTo(0, 0));
+    if (screenshots) await page.screenshot({ path: join(screenshots, `${name}-${width}-${colorScheme}.png`), fullPage: name !== 'crowded' });
+    const overflow = await page.evaluate(() => document.documentElement.scrollWidth - innerWidth);
+    assert.ok(overflow <= 0, `${name} is ${overflow}px too wide for ${width}px`);
+    assert.deepEqual(await accessibilityFaults(page), [], `${name}, ${width}px, ${colorScheme}`);
+  }
+  await page.setViewportSize({ width: 1240, height: 860 });
+}
+
+/**
+ * @param {string} path
+ * @param {...(string | RegExp)} texts
+ */
+async function see(path, ...texts) {
+  await visit(page, path);
+  for (const text of texts) await page.getByText(text).first().waitFor();
+}
+
+test('login, and empty pages that say what to do', async () => {
+  await see('inbox', 'Log in to toolbus');
+  await inspect('login');
+  await page.goto(await control('cli', { args: 'console' }));
+  await see('activity', 'No calls yet');
+  await see('grants', 'No grants');
+  await see('overview', 'No calls in this period', '2 of 2');
+  await see('activity/batch?agent=agent&session_id=s&batch_id=b', 'No such batch');
+  await see('inbox', 'Nothing is waiting');
+  await inspect('empty');
+});
+
+const retry = `func (c *Client) send(ctx context.Context, order Order) error {
+	for attempt := 0; attempt < 3; attempt++ {
+		if err := c.post(ctx, order); err == nil {
+			return nil
+		}
+		time.Sleep(time.Second)
+	}
+	return ErrGaveUp
+}
+`;
+
+test('history', async () => {
+  await control('serve-shop');
+  for (const order of ['A-1001', 'A-1002', 'B-17', 'A-1042']) await send([['find_order', { order }]], { principal: 'customer-4821' });
+  await send([['read_file', { path: 'deploy/key.pem' }]], { session_id: 'fix-checkout' });
+  const report = await send([
+    ['sales_chart', {}], ['write_file', { path: 'reports/week.md', content: '# Sales\n\nBest day: Friday\n' }], ['find_order', { order: 'B-9' }],
+  ], { session_id: 'weekly-report' });
+  await api('approver', 'reply', { prompt_id: report.prompt_id, decision: 'allow', remember: 'always', reason: 'as every week' });
+  await outcome(report);
+  const deploy = await send([['deploy', { version: '2.4.0' }]], { session_id: 'release' });
+  await api('approver', 'reply', { prompt_id: deploy.prompt_id, decision: 'allow', remember: 'session' });
+  for (const line of ['building shop 2.4.0', 'web-1: healthy', 'web-2: healthy']) await control('print', { line });
+
+  await see(batchPath(deploy), 'web-2: healthy', '2 of 5');
+  await inspect('running');
+  await see(batchPath(report), 'Sales peaked on Friday.', 'as every week', 'there is no order B-9');
+  await eventually(() => page.locator('img.picture').evaluate((image) => image instanceof HTMLImageElement && image.naturalWidth), 360);
+  assert.match(await page.locator('.track').first().getAttribute('aria-label') ?? '', /waiting .*running/);
+  await inspect('batch');
+  await see('activity', 'weekly-report');
+  await inspect('activity');
+  await page.getByLabel('Result').selectOption('denied');
+  await eventually(() => page.locator('.batch-row').count(), 1);
+  await see('overview', 'in 7 batches · 1 denied', '22.2% of calls', '4 of 4');
+  await inspect('overview');
+  await see('grants', 'reports/week.md', 'Until revoked');
+  await inspect('grants');
+});
+
+test('catalog', async () => {
+  await see('catalog', 'Shadowed by shop', 'Temporarily unavailable');
+  await page.getByText('Refund part of an order.').click();
+  await page.getByText("the order's id").first().waitFor();
+  await inspect('catalog');
+  await page.getByLabel('Search tools').fill('parcel');
+  await eventually(() => page.locator('.tool code').allInnerTexts().then(String), 'ship');
+});
+
+test('inbox', async () => {
+  await mkdir(join(setup.workspace, 'checkout'));
+  await writeFile(join(setup.workspace, 'checkout/retry.go'), retry);
+  await send([
+    ['write_file', { path: 'checkout/retry.go', content: retry.replace('time.Sleep(time.Second)', 'backoff.Wait(ctx, attempt)') }],
+    ['run_command', { command: 'go test ./checkout/...' }],
+  ], { session_id: 'fix-checkout', on_denial: 'call' });
+  const refund = await send([['refund', { order: 'A-1042', cents: 4990, note: 'Arrived damaged' }]], { principal: 'customer-4821', context: { plan: 'gold' } });
+  await send([['refund', { order: 'A-1001', cents: 250000, note: `\u202e${'long-'.repeat(40)}` }]]);
+  await see('inbox', 'Destructive', 'Only finance may answer.', '48 h left');
+  await cardOf(page, refund).getByLabel('Remember').selectOption('session');
+  await cardOf(page, refund).getByRole('button', { name: 'Edit' }).click();
+  await inspect('inbox');
+});
+
+test('1,000 waiting prompts', async () => {
+  let waiting = 3;
+  await Promise.all(Array.from({ length: 16 }, async () => {
+    while (waiting++ < 1000) await send([['ship', { parcel: waiting }]], { session_id: `bulk-${waiting % 50}` });
+  }));
+  await eventually(() => page.title(), '(1,000) Inbox · toolbus');
+  const started = performance.now();
+  await page.reload();
+  await page.getByText('1,000 prompts waiting, showing the oldest 20').waitFor();
+  console.log(`the inbox loaded in ${Math.round(performance.now() - started)} ms`);
+  await inspect('crowded');
+  if (screenshots) {
+    await see('overview', 'in 1,007 batches');
+    await inspect('busy');
+    await see('inbox', 'prompts waiting');
+  }
+  await page.getByRole('button', { name: 'Show more' }).click();
+  await eventually(() => page.locator('article').count(), 40);
+  await page.getByLabel('Session', { exact: true }).fill('fix-checkout');
+  await page.getByText('1 prompt waiting').waitFor();
+});
+
+test('no script failed, and nothing was loaded from elsewhere', () => assert.deepEqual(faults, []));
