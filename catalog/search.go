@@ -15,7 +15,7 @@ import (
 const (
 	defaultHits   = 5
 	maxHits       = 1000
-	maxQueryBytes = 16 << 10
+	maxQueryBytes = 4 << 10
 )
 
 // finder keeps the search indexes in step with the catalog.
