@@ -28,3 +28,11 @@ generate:
 .PHONY: demo
 demo: build
 	$(GO) run ./examples/demo -toolbus bin/toolbus
+
+.PHONY: bench
+bench:
+	internal/bench/run.sh 'Peers|Idle|History|WaitingPrompts|ManyTools|Sleepers|LargeResults|Cluster|Approval|ThroughMCP'
+
+.PHONY: bench-ratios
+bench-ratios:
+	internal/bench/run.sh Ratios -rounds 3 -round 1500ms

@@ -17,11 +17,11 @@ var startDir, _ = os.Getwd()
 func Root(t testing.TB, elements ...string) string {
 	t.Helper()
 	for dir := startDir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+		if _, err := os.Stat(filepath.Join(dir, "cmd", "toolbus")); err == nil {
 			return filepath.Join(append([]string{dir}, elements...)...)
 		}
 	}
-	t.Fatalf("there is no go.mod in or above %q", startDir)
+	t.Fatalf("there is no checkout of toolbus in or above %q", startDir)
 	return ""
 }
 
