@@ -23,6 +23,7 @@ lint:
 .PHONY: generate
 generate:
 	$(GO) run ./internal/schemagen
+	$(GO) test ./internal/settings -run Reference -update
 	$(GO) test ./internal/console -run WireTypes -update
 
 .PHONY: demo

@@ -103,13 +103,13 @@ services:
     command:
       - |
         export TOOLBUS_URL="nats://worker:$$(cat /etc/toolbus/worker/token)@nats1:4222,nats2:4222,nats3:4222"
-        exec refund-worker
+        exec refund-worker -ledger /var/lib/toolbus/ledger.txt
     depends_on:
       daemon1: {condition: service_healthy}
-    volumes: ["worker-token:/etc/toolbus/worker:ro"]
+    volumes: ["worker-token:/etc/toolbus/worker:ro", "ledger:/var/lib/toolbus"]
 
 networks:
   # Whoever can open a route is a member of the cluster, so only the nodes are here.
   routes: {internal: true}
 
-volumes: {key: {}, accounts: {}, worker-token: {}, nats1: {}, nats2: {}, nats3: {}, daemon1: {}, daemon2: {}}
+volumes: {key: {}, accounts: {}, worker-token: {}, nats1: {}, nats2: {}, nats3: {}, daemon1: {}, daemon2: {}, ledger: {}}

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/internal/daemontest"
 	"github.com/toolbus/toolbus/internal/testenv"
 	"github.com/toolbus/toolbus/schemas"
@@ -112,9 +114,10 @@ func TestComposeFileIsValidAndMatchesTheRepository(t *testing.T) {
 	}
 }
 
-func TestComposeSetupMakesSecretsOnceThatItsDaemonsUse(t *testing.T) {
+func TestComposeSetupMakesSecretsOnceThatItsDaemonsAndWorkerUse(t *testing.T) {
 	t.Parallel()
-	setup, volumes := composeServices(t)["setup"], t.TempDir()
+	services, volumes := composeServices(t), t.TempDir()
+	setup := services["setup"]
 	here := strings.NewReplacer("/etc/toolbus", volumes).Replace
 	for _, volume := range setup.Volumes {
 		if err := os.Mkdir(here(volume.Target), 0o700); err != nil {
@@ -127,9 +130,16 @@ func TestComposeSetupMakesSecretsOnceThatItsDaemonsUse(t *testing.T) {
 	if again := operatorShell(t, volumes, env, script); again != first {
 		t.Error("a second start changed the secrets")
 	}
-	if d := daemontest.Start(t, daemontest.WithEnv(env...)); !strings.HasSuffix(first, "}\n"+d.Token(schemas.RoleWorker)+"\n") {
-		t.Errorf("the worker's token is not the daemon's:\n%s", first)
-	}
+
+	d := daemontest.Start(t, daemontest.WithEnv(env...))
+	address := strings.TrimPrefix(d.NATS, "nats://")
+	script = strings.NewReplacer("$$", "$", "/var/lib/toolbus", volumes, "nats1:4222", address, "nats2:4222", address, "nats3:4222", address,
+		"refund-worker", daemontest.Build(t, "./examples/refund/worker")).Replace(here(services["worker"].Command[0]))
+	daemontest.Spawn(t, nil, testenv.Program(t, "sh"), "-ec", script)
+	agent := defaultCaller(t, d, schemas.RoleAgent)
+	daemontest.Eventually(t, "the worker's tool", func() bool {
+		return strings.Contains(fmt.Sprintf("%s", mustVerb(agent, bus.Tools, schemas.ToolsRequest{}).Tools), `"refund"`)
+	})
 }
 
 func TestTheManualsAccountsAreAValidServerConfig(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/internal/daemontest"
@@ -108,4 +109,17 @@ func TestAPlainServerIsUsedOnlyAsATrustedBus(t *testing.T) {
 		statusWithToken(t, http.DefaultClient, d.HTTP, d.Token(schemas.RoleAgent)) != http.StatusOK {
 		t.Error("tokens do not guard HTTP")
 	}
+}
+
+func TestAFrozenDaemonKeepsItsFolderAndAnswersOnceThawed(t *testing.T) {
+	t.Parallel()
+	d := daemontest.Start(t)
+	agent := defaultCaller(t, d, schemas.RoleAgent)
+	d.Freeze()
+	daemontest.Eventually(t, "the daemon to fall silent", func() bool { return agent.nc.FlushTimeout(100*time.Millisecond) != nil })
+	if said := daemontest.StartError(t, daemontest.WithDataDir(d.DataDir)); !strings.Contains(said, "another toolbus") {
+		t.Errorf("a second daemon said:\n%s", said)
+	}
+	d.Thaw()
+	mustVerb(agent, bus.Tools, schemas.ToolsRequest{})
 }
