@@ -19,12 +19,13 @@ import (
 // Reply answers a prompt, if the approver may see it and is the first.
 func (e *Executor) Reply(ctx context.Context, approver schemas.Identity, request schemas.ReplyRequest) (schemas.PermissionDecided, error) {
 	var decided schemas.PermissionDecided
+	received := time.Now()
 	address, ok := e.locate(batch.PromptID, request.PromptID)
 	if !ok {
 		return decided, batch.NoSuchPrompt(request.PromptID)
 	}
 	reply := batch.Reply{ReplyRequest: request, Approver: approver.Name, Digest: approver.Name + ":" + digest(request)}
-	return perform(ctx, e, address, command{change: func(a *actor) (err error) {
+	answer, err := perform(ctx, e, address, command{change: func(a *actor) (err error) {
 		if a.machine.Request == nil || !identity.InScope(approver, a.machine.Request.Agent) {
 			return batch.NoSuchPrompt(request.PromptID)
 		}
@@ -32,6 +33,12 @@ func (e *Executor) Reply(ctx context.Context, approver schemas.Identity, request
 		decided, err = a.machine.Reply(&reply)
 		return err
 	}}, func(*batch.Batch) schemas.PermissionDecided { return decided })
+	// A repeat may follow a crash between storing the decision and its grants. A much later one is not trusted with
+	// them, since a revoked grant's id is remembered only for a day.
+	if err == nil && len(answer.Grants) > 0 && answer.Grants[0].CreatedAt.Before(received) && received.Sub(answer.Grants[0].CreatedAt) < time.Hour {
+		err = e.options.Permission.Store(ctx, answer.Grants)
+	}
+	return answer, err
 }
 
 // checkEdit refuses the whole reply on bad arguments, so that the person can put them right.

@@ -4,7 +4,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/internal/daemontest"
+	"github.com/toolbus/toolbus/internal/natstest"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -83,6 +85,26 @@ func TestAGrantLastsUntilItIsRevokedOrItsSessionEnds(t *testing.T) {
 	d.remember(first, schemas.RememberAlways)
 	d.Restart()
 	d.prompt(d.run(`pay`))
+}
+
+func TestARepeatedReplyStoresTheGrantsThatACrashLost(t *testing.T) {
+	t.Parallel()
+	srv := natstest.Server(t)
+	d := &permitDesk{t: t, ctx: t.Context(), Daemon: daemontest.Start(t, daemontest.WithWorkspace(t.TempDir()),
+		daemontest.WithEnv("TOOLBUS_NATS_URL="+srv.ClientURL(), "TOOLBUS_TRUSTED_BUS=true"))}
+	d.agent, d.approver = d.agentOn(natstest.Connect(t, srv, bus.As("agent"))), d.approverOn(natstest.Connect(t, srv, bus.As("approver")))
+	batch := d.run(`write_file {"path":"a","content":""}`)
+	d.remember(batch, schemas.RememberAlways)
+
+	// This leaves the store as a crash between the decision and its grants does.
+	d.Kill()
+	stream, err := natstest.Store(t, srv).JetStream.Stream(d.ctx, "KV_toolbus_grants")
+	d.must(err)
+	d.must(stream.Purge(d.ctx))
+	d.Restart()
+	if promised := d.remember(batch, schemas.RememberAlways); len(promised) != 1 || d.asJSON(d.grants()) != d.asJSON(promised) {
+		t.Errorf("the answer names %+v, and the store has %+v", promised, d.grants())
+	}
 }
 
 func TestAGivenGrantKeepsItsConditionAndExpiry(t *testing.T) {
