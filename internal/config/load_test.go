@@ -104,7 +104,7 @@ func TestMistakesNameTheirLineAndCause(t *testing.T) {
 
 		"policy:\n  expires:\u00a01h\n  rules: []":   "line 2 has a no-break space",
 		"mcpServers:\n  policy:\n    rules: []":      `f1:3: "rules" is inside server "policy"`,
-		"mcpServers:\n  a: {disabledd: true}":         `f1:2: unknown key "disabledd" in server "a": did you mean "disabled"?`,
+		"mcpServers:\n  a: {disabledd: true}":        `f1:2: unknown key "disabledd" in server "a": did you mean "disabled"?`,
 		"mcpServers:\n  a: {args: {b: c}}":           `f1:2: server "a": args must be a list`,
 		"sources:\n- id: a\n  hints: {read_only: 1}": `f1:3: unknown key "read_only" in sources.hints: did you mean "readonly"?`,
 		"sources:\n- id: a\n  tools: {t: {asks: 2}}": "f1:3: sources.tools.t.asks must be true or false",
