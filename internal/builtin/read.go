@@ -39,7 +39,9 @@ func (o Options) readResult(ctx context.Context, call *worker.Call) (schemas.Ans
 	if err != nil {
 		return schemas.Answer{}, err
 	}
-	own := func(owner schemas.BatchRef) bool { return owner.Agent == call.Agent && owner.SessionID == call.SessionID }
+	own := func(owner schemas.BatchRef) bool {
+		return owner.Agent == call.Agent && owner.SessionID == call.SessionID
+	}
 	if in.Block != nil {
 		block, err := o.Results.ReadBlock(ctx, in.Ref, *in.Block, own)
 		if err != nil {

@@ -128,6 +128,31 @@ func TestAJobEndsOnCancelAndWithItsSession(t *testing.T) {
 	}
 }
 
+func TestALargeEditOfAJobDoesNotSwellItsBatch(t *testing.T) {
+	t.Parallel()
+	d := daemontest.Start(t)
+	source := worker.NewSource("press", "Press", "Prints.")
+	worker.Add(source, worker.Tool{Name: "print", Description: "Prints text."},
+		func(_ context.Context, _ *worker.Call, in bulkArguments) (int, error) { return len(in.Text), nil })
+	d.Serve(source)
+	s := session{t, d.Agent(), "press"}
+	batch := s.run(schemas.RunRequest{ReturnOn: schemas.ReturnOnPermission, Calls: []schemas.Call{{Name: "print", Background: true}}})
+	_, err := bus.Reply.Call(s.context(), d.Conn(schemas.RoleApprover), "approver", schemas.ReplyRequest{
+		PromptID: batch.PromptIDs[0], Decision: schemas.DecisionAllow,
+		Calls: []schemas.CallDecision{{Arguments: json.RawMessage(`{"text":"` + strings.Repeat("x", 200_000) + `"}`)}},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if job := s.nextJobs("").Jobs[0].Result; string(job.Output) != "200000" || len(job.EditedArguments) == 0 || !job.Truncated {
+		t.Errorf("the job gave %s, with an edit of %d bytes", job.Output, len(job.EditedArguments))
+	}
+	batch, err = s.client.Wait(s.context(), schemas.GetRequest{SessionID: s.id, BatchID: batch.BatchID})
+	if err != nil || len(batch.Results[0].EditedArguments) > 0 {
+		t.Errorf("the batch carries the whole edit, or else: %v", err)
+	}
+}
+
 func TestAModelCollectsItsOwnJobWithJobResult(t *testing.T) {
 	t.Parallel()
 	d := daemontest.Start(t, daemontest.WithConfig("sources: [{id: oven, tools: {bake: {background: true}}}]"))

@@ -21,7 +21,9 @@ func TestStockNodeClientsActAsAgentApproverAndWorker(t *testing.T) {
 	if err := approver.Start(); err != nil {
 		t.Fatal(err)
 	}
-	runAgent := func() daemontest.Output { return succeed(t, node(t, as(schemas.RoleAgent), script(t, "node", "agent.js"))) }
+	runAgent := func() daemontest.Output {
+		return succeed(t, node(t, as(schemas.RoleAgent), script(t, "node", "agent.js")))
+	}
 	allowed, denied := runAgent(), runAgent()
 	_ = approver.Process.Kill()
 	_ = approver.Wait()

@@ -69,4 +69,6 @@ func (d docs) add(group *ast.GenDecl) {
 	}
 }
 
-func oneLine(comment *ast.CommentGroup) string { return strings.Join(strings.Fields(comment.Text()), " ") }
+func oneLine(comment *ast.CommentGroup) string {
+	return strings.Join(strings.Fields(comment.Text()), " ")
+}

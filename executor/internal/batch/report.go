@@ -79,6 +79,11 @@ func (b *Batch) resultInBatch(c *call) schemas.Result {
 	}
 	result := schemas.Result{Status: schemas.StatusBackground, JobID: b.ID(JobID, c.index)}
 	c.describe(&result)
+	// This stand-in is never fitted to the reply. The job's own result is, and tells of any edit.
+	const maxEdit = 1 << 10
+	if len(result.EditedArguments) > maxEdit {
+		result.EditedArguments = nil
+	}
 	return result
 }
 
