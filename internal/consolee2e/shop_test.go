@@ -63,7 +63,11 @@ func (s *shop) serve(t *testing.T, d *daemontest.Daemon) {
 	for _, source := range []*worker.Source{source, legacy} {
 		nc, stopped := d.Conn(schemas.RoleWorker), make(chan error, 1)
 		go func() { stopped <- worker.Serve(t.Context(), nc, source, worker.DrainTimeout(time.Millisecond)) }()
-		t.Cleanup(func() { <-stopped })
+		t.Cleanup(func() {
+			if err := <-stopped; err != nil {
+				t.Error(err)
+			}
+		})
 		if err := source.Announced(t.Context()); err != nil {
 			t.Error(err)
 		}

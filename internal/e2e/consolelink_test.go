@@ -1,9 +1,12 @@
 package e2e
 
 import (
+	"bufio"
 	"net/http"
 	"strings"
 	"testing"
+
+	"github.com/creack/pty"
 
 	"github.com/toolbus/toolbus/internal/daemontest"
 	"github.com/toolbus/toolbus/internal/testenv"
@@ -44,6 +47,27 @@ func TestConsoleLinksLogInAsTheIdentityThatAsked(t *testing.T) {
 	if strings.Contains(d.Log(), "/#/login/") {
 		t.Errorf("a link is in the log:\n%s", d.Log())
 	}
+}
+
+func TestServePrintsALinkOnATerminal(t *testing.T) {
+	t.Parallel()
+	address := daemontest.FreeAddress(t)
+	serve := daemontest.Command(t, []string{"TOOLBUS_LISTEN=127.0.0.1:0", "TOOLBUS_HTTP_LISTEN=" + address}, "serve")
+	terminal, err := pty.Start(serve)
+	if err != nil {
+		testenv.Missing(t, "no pseudo-terminal: %v", err)
+	}
+	t.Cleanup(func() {
+		_ = serve.Wait()
+		terminal.Close()
+	})
+	for lines := bufio.NewScanner(terminal); lines.Scan(); {
+		if _, code, found := strings.Cut(lines.Text(), address+"/#/login/"); found {
+			httpCaller{t, "http://" + address, ""}.expect("POST /console/login", `{"code":"`+code+`"}`, http.StatusOK, `"name":"approver"`)
+			return
+		}
+	}
+	t.Fatal("serve printed no link")
 }
 
 func TestAConsoleLinkComesOverTLS(t *testing.T) {

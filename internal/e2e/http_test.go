@@ -40,7 +40,7 @@ func (c httpCaller) open(method, path, body string, header ...string) (int, io.R
 	for pair := range slices.Chunk(header, 2) {
 		request.Header.Set(pair[0], pair[1])
 	}
-	response, err := http.DefaultClient.Do(request) //nolint:bodyclose // closed on cleanup
+	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		c.t.Fatal(err)
 	}

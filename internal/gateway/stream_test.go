@@ -43,7 +43,7 @@ type stream struct {
 
 func (f *fixture) stream(query string, header headers) stream {
 	f.t.Helper()
-	opened, err := f.open("GET /v1/events"+query, header, "") //nolint:bodyclose // closed on cleanup
+	opened, err := f.open("GET /v1/events"+query, header, "")
 	if err != nil || opened.Header.Get("Content-Type") != "text/event-stream" {
 		f.t.Fatalf("%v: %v", opened, err)
 	}

@@ -16,7 +16,8 @@ export function rememberChoice(prompt) {
   const heading = h('legend', {});
   const grants = h('fieldset', { class: 'grant-offers', hidden: true }, heading,
     offers.map(({ grant, box }) => h('label', {}, box,
-      h('span', {}, permissionLabel(grant), grant.source && ` through ${grant.source}`, grant.when ? [', when ', code(grant.when)] : ''))));
+      h('span', {}, permissionLabel(grant), grant.source && ` through ${grant.source}`, grant.when ? [', when ', code(grant.when)] : ''))),
+    offers.some(({ grant }) => grant.kind === 'path') && h('p', { class: 'muted small' }, 'A folder includes all below it, and writing includes reading.'));
   const select = h('select', { 'aria-label': 'Remember', hidden: offers.length === 0, onchange: describe },
     h('option', { value: '' }, 'Just this once'),
     h('option', { value: 'session' }, 'Remember for this session'),
