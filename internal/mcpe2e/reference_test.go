@@ -97,21 +97,18 @@ func TestReferenceServers(t *testing.T) {
 	}
 
 	t.Run("a result over the daemon's 100 KiB comes whole, and one over 4 MiB says how to read it", func(t *testing.T) {
-		var turn []step
-		for name, size := range map[string]int{"large": 1 << 20, "vast": 3 << 20} {
+		file := func(name string, size int) string {
 			must(0, os.WriteFile(filepath.Join(dir, name), []byte(strings.Repeat("x", size)), 0o600))
+			return encode(object{"path": filepath.Join(dir, name)})
 		}
-		for _, name := range []string{"large", "vast"} { // the server sends each twice, as text and as structuredContent
-			turn = append(turn, step{name: "files__read_text_file", arguments: encode(object{"path": filepath.Join(dir, name)})})
-		}
-		_, results := typeScript(t, object{"url": r.HTTP + "/mcp", "headers": object{"Authorization": "Bearer " + r.Token(schemas.RoleAgent)}}, [][]step{turn})
-		if results[0].IsError || len(results[0].text()) != 1<<20 {
-			t.Errorf("the large one: %.300s", encode(results[0]))
-		}
-		contains(t, results[1].text(), "The call succeeded", "read_result")
-
 		w := r.in(t).mcp(legacy)
-		ref := regexp.MustCompile(`\{"ref":"[^"]+"\}`).FindString(w.finish(turn[1].name, turn[1].arguments).text())
+		large := w.finish("files__read_text_file", file("large", 200<<10))
+		if large.IsError || len(large.text()) != 200<<10 || len(large.Structured) < 200<<10 {
+			t.Errorf("the large one: %.300s", encode(large))
+		}
+		vast := w.finish("files__read_text_file", file("vast", 2<<20)) // sent twice, as text and as structuredContent
+		contains(t, vast, "The call succeeded", `"IsError":true`)
+		ref := regexp.MustCompile(`\{"ref":"[^"]+"\}`).FindString(vast.text())
 		contains(t, w.tools("read_result"), "read_result")
 		contains(t, w.call("read_result", ref), "xxxx", `"Status":"success"`)
 	})

@@ -35,10 +35,8 @@ func TestTroubledServers(t *testing.T) {
 		"itself": object{"command": daemontest.Binary(t), "args": []string{"mcp"}, "env": object{"TOOLBUS_DATA_DIR": "${TOOLBUS_DATA_DIR}"}},
 	})).ready("healthy", "deaf", "writer", "dying", "noisy")
 	each := func(name string, test func(*testing.T, *wire)) {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			test(t, r.in(t).mcp(legacy))
-		})
+		// Not parallel: they would queue behind other tests for longer than a handshake may take.
+		t.Run(name, func(t *testing.T) { test(t, r.in(t).mcp(legacy)) })
 	}
 
 	each("the healthy one works while others connect, and the slow one joins late", func(t *testing.T, w *wire) {

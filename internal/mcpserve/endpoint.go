@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 
+	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/bus/agent"
 	"github.com/toolbus/toolbus/schemas"
 )
@@ -40,6 +41,7 @@ type Options struct {
 type endpoint struct {
 	options  Options
 	agent    *agent.Client
+	link     bus.Link
 	server   *mcp.Server
 	sessions *sessions
 	// life ends when the endpoint is to answer its held calls and stop. Their batches go on.
@@ -56,7 +58,7 @@ func newEndpoint(ctx context.Context, nc *nats.Conn, options Options, idle time.
 	if err != nil {
 		return nil, err
 	}
-	e := &endpoint{options: options, agent: client}
+	e := &endpoint{options: options, agent: client, link: bus.Link{Conn: nc, Name: client.Name()}}
 	e.life, e.stop = context.WithCancel(ctx)
 	changes, err := client.CatalogChanges(e.life)
 	if err != nil {

@@ -85,3 +85,29 @@ func TestANewTokenEndsTheOldOnesSessions(t *testing.T) {
 		t.Errorf("ended %q after %s", ended.SessionID, answer)
 	}
 }
+
+func TestAResultIsReadWholeOnlyUpToTheLimit(t *testing.T) {
+	nc := natstest.Connect(t, natstest.Server(t), bus.As("agent"))
+	const whole = `{"status":"success"}`
+	_, err := nc.Subscribe(bus.AgentBlob.Subject("agent"), func(msg *nats.Msg) {
+		var request schemas.BlobRequest
+		_ = bus.Unmarshal(msg.Data, &request)
+		size := maxWholeBytes + len(request.Ref) - len("at")
+		blob := schemas.Blob{Size: int64(size), Data: []byte(whole[:1])}
+		if request.Limit != 1 {
+			blob.Data, blob.EOF = []byte(whole+strings.Repeat(" ", size-len(whole))), true
+		}
+		_ = bus.AgentBlob.Respond(nc, msg.Reply, blob, nil)
+	})
+	e, openErr := newEndpoint(t.Context(), nc, Options{}, sessionIdle)
+	if err != nil || openErr != nil {
+		t.Fatal(err, openErr)
+	}
+	defer e.close()
+	c := call{endpoint: e, until: time.Now().Add(time.Hour)}
+	for ref, wantShort := range map[string]bool{"at": false, "at+": true} {
+		if got := c.whole(t.Context(), handle{}, schemas.Result{Truncated: true, Ref: ref}); got.Truncated != wantShort {
+			t.Errorf("%s the limit: %+v", ref, got)
+		}
+	}
+}

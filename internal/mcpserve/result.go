@@ -72,27 +72,42 @@ func (e *endpoint) waitingFor(promptID string) string {
 }
 
 func (c call) finished(ctx context.Context, h handle, result schemas.Result) *callResult {
-	ctx, cancel := context.WithTimeout(ctx, 2*stepTimeout)
-	defer cancel()
 	if result.Truncated && result.Ref != "" {
-		whole, err := c.agent.FullResult(ctx, h.session, result.Ref)
-		if encoded, _ := bus.Marshal(whole); err == nil && len(encoded) <= maxWholeBytes {
-			result = whole
-		}
+		result = c.whole(ctx, h, result)
 	}
 	if result.Name == findName || result.Truncated {
 		c.announceChange() // the session now has the tools that were found, or read_result
 	}
 	out := resultOf(h, result)
-	if result.Truncated && !out.IsError && out.Structured == nil {
+	if result.Truncated && !out.IsError && out.Structured == nil && c.mayPromiseOutput(ctx, h, result.Name) {
 		// A client would throw away a success that lacks the output which its schema promises.
-		tools, _ := c.catalog(ctx, h.session)
-		if slices.ContainsFunc(tools, func(tool *mcp.Tool) bool { return tool.Name == result.Name && tool.OutputSchema != nil }) {
-			out.IsError = true
-			out.Content = slices.Insert(out.Content, 0, textBlock("The call succeeded, but its result is too large to send whole."))
-		}
+		out.IsError = true
+		out.Content = slices.Insert(out.Content, 0, textBlock("The call succeeded, but its result is too large to send whole."))
 	}
 	return out
+}
+
+// whole leaves a result short if it is too large, or cannot be read before the client gives up.
+func (c call) whole(ctx context.Context, h handle, short schemas.Result) schemas.Result {
+	ctx, cancel := context.WithDeadline(ctx, c.until.Add(stepTimeout))
+	defer cancel()
+	defer context.AfterFunc(c.life, cancel)()
+	start, err := bus.AgentBlob.Retry(ctx, c.link, schemas.BlobRequest{SessionID: h.session, Ref: short.Ref, Limit: 1}, 0)
+	if err != nil || start.Size > maxWholeBytes {
+		return short
+	}
+	whole, err := c.agent.FullResult(ctx, h.session, short.Ref)
+	if err != nil {
+		return short
+	}
+	return whole
+}
+
+func (c call) mayPromiseOutput(ctx context.Context, h handle, name string) bool {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	tools, err := c.catalog(ctx, h.session)
+	return err != nil || slices.ContainsFunc(tools, func(tool *mcp.Tool) bool { return tool.Name == name && tool.OutputSchema != nil })
 }
 
 // resultOf gives back a mounted server's result as it came, and words what toolbus has to add.
