@@ -114,7 +114,7 @@ func compilesAs2020(schema fields) error {
 func (a *answer) addImage(mimeType, encoded string) error {
 	data, err := base64.StdEncoding.DecodeString(encoded)
 	if err != nil || http.DetectContentType(data) != mimeType {
-		return fmt.Errorf("the image is not the %s that it says (%v)", mimeType, err)
+		return fmt.Errorf("the image is not the %s that it says, in base64", mimeType)
 	}
 	a.images = append(a.images, data)
 	return nil
