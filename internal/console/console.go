@@ -6,10 +6,10 @@ import (
 	"crypto/sha256"
 	"embed"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"path"
 	"strings"
-	"time"
 )
 
 //go:embed static
@@ -24,21 +24,41 @@ var contentTypes = map[string]string{
 }
 
 // Handler serves the page at / and its files under /console/. They hold no secret, so it needs no login.
+// The page names its files under a digest of them all, so that a browser fetches each module once per release.
 func Handler() http.Handler {
+	versioned := "/console/" + digest() + "/"
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		name := strings.TrimPrefix(r.URL.Path, "/console")
-		if r.URL.Path == "/" {
-			name = "/index.html"
+		name, immutable := strings.CutPrefix(r.URL.Path, versioned)
+		if !immutable {
+			name = strings.TrimPrefix(name, "/console/")
 		}
-		content, err := static.ReadFile("static" + name)
+		if name == "/" {
+			name = "index.html"
+		}
+		content, err := static.ReadFile("static/" + name)
 		contentType, served := contentTypes[path.Ext(name)]
 		if err != nil || !served {
 			http.NotFound(w, r)
 			return
 		}
+		if name == "index.html" {
+			content = bytes.ReplaceAll(content, []byte("/console/"), []byte(versioned))
+		}
+		if immutable {
+			w.Header().Set("Cache-Control", "max-age=31536000, immutable")
+		}
 		w.Header().Set("Content-Type", contentType)
-		w.Header().Set("Cache-Control", "no-cache")
-		w.Header().Set("ETag", fmt.Sprintf(`"%x"`, sha256.Sum256(content)))
-		http.ServeContent(w, r, name, time.Time{}, bytes.NewReader(content))
+		_, _ = w.Write(content) // fails only when the browser has gone
 	})
+}
+
+func digest() string {
+	hash := sha256.New()
+	// Embedded files cannot fail to read, and a folder adds only its name.
+	_ = fs.WalkDir(static, ".", func(name string, _ fs.DirEntry, err error) error {
+		content, _ := static.ReadFile(name)
+		fmt.Fprintf(hash, "%s %d %s", name, len(content), content)
+		return err
+	})
+	return fmt.Sprintf("%x", hash.Sum(nil)[:6])
 }

@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -70,7 +71,11 @@ func TestTheConsoleIsServedUnderAStrictPolicy(t *testing.T) {
 		strings.Contains(policy, "unsafe") {
 		t.Errorf("policy: %s", policy)
 	}
-	f.expect("GET /", headers{"If-None-Match": page.header.Get("ETag")}, "", http.StatusNotModified, "")
+	script := f.expect("GET "+regexp.MustCompile(`/console/\w+/main.js`).FindString(page.body), nil, "", http.StatusOK, "import")
+	if page.header.Get("Cache-Control") != "no-store" || !strings.Contains(script.header.Get("Cache-Control"), "immutable") {
+		t.Errorf("the page has %v, and its script %v", page.header, script.header)
+	}
+	f.expect("GET /console/0123456789ab/main.js", nil, "", http.StatusNotFound, "")
 	f.expect("GET /console/", nil, "", http.StatusNotFound, "")
 }
 
