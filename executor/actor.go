@@ -150,6 +150,7 @@ func (a *actor) pollDue() time.Time {
 
 // step stores all that follows from the commands and from how things stand, then acts on it, then answers.
 func (a *actor) step() {
+	a.world.grantsFresh = false
 	err := a.settle()
 	if err == nil {
 		a.own(a.machine.Owns())

@@ -24,6 +24,8 @@ type world struct {
 	// tool is what Available last found, for the Judge or Reserve of the same call that follows it.
 	tool    *catalog.Tool
 	tickets map[int]*pool.Ticket
+	// grantsFresh says that Judge has read grants from the leader during this step.
+	grantsFresh bool
 }
 
 func (w *world) request() *batch.Request { return w.machine.Request }
@@ -69,6 +71,13 @@ func (w *world) Judge(index int, plan *schemas.Plan, midCall bool) batch.Check {
 		}
 	}
 	verdict := w.e.options.Permission.Decide(call)
+	// Another daemon may have just stored or revoked a grant. Should the store be away, the look before sending decides.
+	if (verdict.Effect == schemas.EffectAsk || len(verdict.Grants) > 0) && !w.e.options.Alone && !w.grantsFresh {
+		w.grantsFresh = true
+		if w.RefreshGrants() {
+			verdict = w.e.options.Permission.Decide(call)
+		}
+	}
 	check := batch.Check{
 		Index: index, Effect: verdict.Effect, Failed: verdict.Failed, Reason: verdict.Reason,
 		Permissions: verdict.Allowed, Asked: verdict.Asked, Findings: verdict.Findings, PolicyHash: verdict.PolicyHash,
@@ -120,7 +129,10 @@ func (w *world) Current(check *batch.Check) bool {
 	return !check.Granted && check.PolicyHash == w.e.options.Permission.PolicyHash()
 }
 
-func (w *world) RefreshGrants() bool { return w.e.options.Permission.Sync(w.e.life) == nil }
+// RefreshGrants has nothing to read on a lone daemon, where a revocation is in memory before it is answered.
+func (w *world) RefreshGrants() bool {
+	return w.e.options.Alone || w.e.options.Permission.Sync(w.e.life) == nil
+}
 
 func (w *world) PromptLife() time.Duration { return w.e.options.Permission.PromptLife() }
 

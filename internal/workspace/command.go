@@ -82,6 +82,10 @@ func (w *Workspace) runCommand(ctx context.Context, call *worker.Call, in comman
 	group.End(stopGrace)
 	stdout, stderr := output.finish()
 	if !exited {
+		// Where a command had got to is what tells a model why it hung.
+		if printed := stdout + stderr; printed != "" {
+			call.AddContent(schemas.Content{Type: "text", Text: printed})
+		}
 		return commandOut{}, context.Cause(ctx)
 	}
 

@@ -103,7 +103,7 @@ func (m *Machine) follow(c *call, f *flight) {
 		m.lose(c, "the daemon stopped while it ran, and its worker cannot be asked for the answer again")
 	case !f.stoppedAt.IsZero() && m.reached(f.stoppedAt.Add(stopGrace)) && m.reached(f.adoptedAt.Add(patience)):
 		if c.repeatable() {
-			m.endStopped(c)
+			m.endStopped(c, nil)
 		} else {
 			m.fail(c, schemas.StatusUnknown, unknownOutcome(c.stopCause()+", and its worker did not say how it ended"))
 		}
@@ -126,7 +126,7 @@ func (m *Machine) takeAnswer(c *call, f *flight) {
 	case answer.Refused != "":
 		m.lose(c, "its worker gave an answer that toolbus does not know")
 	case answer.Stopped && (c.cancelled || m.nearDeadline(c)):
-		m.endStopped(c)
+		m.endStopped(c, answer.Content)
 	case answer.Stopped && c.repeatable():
 		m.lose(c, "its worker stopped it")
 	case answer.Stopped:
@@ -155,12 +155,13 @@ func (c *call) stopCause() string {
 	return fmt.Sprintf("it ran past its timeout of %s", time.Duration(c.TimeoutMS)*time.Millisecond)
 }
 
-func (m *Machine) endStopped(c *call) {
-	if c.cancelled {
-		m.fail(c, schemas.StatusCancelled, cancelled())
-		return
+// endStopped keeps whatever content the tool had by then, such as a command's output.
+func (m *Machine) endStopped(c *call, partial []schemas.Content) {
+	result := schemas.Result{Status: schemas.StatusCancelled, Error: cancelled(), Content: partial}
+	if !c.cancelled {
+		result.Status, result.Error = schemas.StatusTimeout, schemas.Errorf(schemas.CodeTimeout, "The call was stopped: %s.", c.stopCause())
 	}
-	m.fail(c, schemas.StatusTimeout, schemas.Errorf(schemas.CodeTimeout, "The call was stopped: %s.", c.stopCause()))
+	m.finish(c, result)
 }
 
 // release puts a call back to wait, after an attempt that is proven not to have started.
@@ -181,7 +182,7 @@ func (m *Machine) lose(c *call, why string) {
 	case !c.repeatable():
 		m.fail(c, schemas.StatusUnknown, unknownOutcome(why))
 	case m.overdue(c):
-		m.endStopped(c)
+		m.endStopped(c, nil)
 	case c.starts >= maxStarts:
 		m.failWith(c, Unavailable(schemas.UnavailableTemporarily, fmt.Sprintf("The call was tried %d times. The last time, %s.", c.starts, why)))
 	default:
