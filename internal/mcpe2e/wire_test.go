@@ -52,9 +52,10 @@ func (r *rig) mcp(protocol string) *wire { return r.mcpAs(r.Token(schemas.RoleAg
 func (r *rig) mcpAs(token, protocol string) *wire {
 	w := &wire{rig: r, token: token, protocol: protocol}
 	if protocol != modern && protocol != sessionless {
-		response := must(w.post(r.ctx, "initialize", object{
+		response, err := w.post(r.ctx, "initialize", object{
 			"protocolVersion": protocol, "capabilities": object{}, "clientInfo": object{"name": "wire", "version": "1"},
-		}))
+		})
+		must(0, err)
 		defer response.Body.Close()
 		must(io.ReadAll(response.Body))
 		w.session = response.Header.Get("Mcp-Session-Id")
@@ -108,7 +109,7 @@ func (w *wire) message(ctx context.Context, method string, params object) *http.
 	return request
 }
 
-func (w *wire) notify(method string, params object) { must(w.post(w.ctx, method, params)).Body.Close() }
+func (w *wire) notify(method string, params object) { w.stream(w.message(w.ctx, method, params))() }
 
 // messages returns a function that reads the next message of an event stream, or "" at its end.
 func messages(stream io.Reader) func() string {
@@ -126,7 +127,8 @@ func messages(stream io.Reader) func() string {
 
 // send returns a request's result as it came.
 func (w *wire) send(method string, params object) json.RawMessage {
-	response := must(w.post(w.ctx, method, params))
+	response, err := w.post(w.ctx, method, params)
+	must(0, err)
 	defer response.Body.Close()
 	var message struct{ Result json.RawMessage }
 	data := messages(response.Body)()
@@ -167,7 +169,8 @@ func (w *wire) tools(prefix string) []string {
 }
 
 func (w *wire) status(method, body string) int {
-	response := must(http.DefaultClient.Do(w.request(w.ctx, method, body)))
+	response, err := http.DefaultClient.Do(w.request(w.ctx, method, body))
+	must(0, err)
 	defer response.Body.Close()
 	return response.StatusCode
 }
