@@ -157,8 +157,8 @@ func TestAnAgentSeesNothingOfAnothersWork(t *testing.T) {
 	d.must(err)
 	seen := []any{read, updates}
 	for _, request := range []schemas.EventsRequest{{}, {SessionID: "s"}, {SessionID: "s", BatchID: large.BatchID}, {Agent: "agent"}, {Agent: "*"}} {
-		for event := range other.Events(d.ctx, request) {
-			seen = append(seen, event)
+		for event, err := range other.Events(d.ctx, request) {
+			seen = append(seen, event, err)
 		}
 	}
 	if text := d.asJSON(seen); strings.Contains(text, "private") || strings.Contains(text, `"agent":"agent"`) {
@@ -198,11 +198,11 @@ func TestScopesLimitAgentsAndApprovers(t *testing.T) {
 		prompts, _ := outsider.Pending(d.ctx, schemas.PendingRequest{Agent: name}) // a refusal shows nothing either
 		grants, _ := outsider.Grants(d.ctx, schemas.GrantsRequest{Agent: name})
 		seen = append(seen, prompts, grants)
-		for record := range outsider.Batches(d.ctx, schemas.BatchesRequest{Agent: name}) {
-			seen = append(seen, record)
+		for record, err := range outsider.Batches(d.ctx, schemas.BatchesRequest{Agent: name}) {
+			seen = append(seen, record, err)
 		}
-		for event := range outsider.Events(d.ctx, schemas.EventsRequest{Agent: name}) {
-			seen = append(seen, event)
+		for event, err := range outsider.Events(d.ctx, schemas.EventsRequest{Agent: name}) {
+			seen = append(seen, event, err)
 		}
 	}
 	if d.says(seen, `"agent":"narrow"`); strings.Contains(d.asJSON(seen), `"agent":"agent"`) {
