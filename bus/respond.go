@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	fastjson "github.com/goccy/go-json"
 	"github.com/nats-io/nats.go"
 
 	"github.com/toolbus/toolbus/schemas"
@@ -42,6 +43,13 @@ func UnmarshalStrict(data []byte, request any) error {
 	if !utf8.Valid(data) {
 		return schemas.Errorf(schemas.CodeInvalidRequest, "the request is not UTF-8")
 	}
+	quick := fastjson.NewDecoder(bytes.NewReader(data))
+	quick.DisallowUnknownFields()
+	if quick.Decode(request) == nil && len(bytes.TrimLeft(data[quick.InputOffset():], " \t\r\n")) == 0 {
+		return nil
+	}
+	// The standard library has the last word, and names the cause.
+	reflect.ValueOf(request).Elem().SetZero()
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(request); err != nil {

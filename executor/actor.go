@@ -10,6 +10,7 @@ import (
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/executor/internal/batch"
 	"github.com/toolbus/toolbus/executor/internal/journal"
+	"github.com/toolbus/toolbus/internal/tuning"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -64,6 +65,7 @@ func (a *actor) address() journal.Address { return journal.Address{Agent: a.agen
 func (a *actor) nudge() { a.e.post(journal.Address{Key: a.key}, input{}) }
 
 func (a *actor) run() {
+	tuning.GrowStack()
 	defer a.leave()
 	timer := time.NewTimer(time.Hour)
 	defer timer.Stop()

@@ -93,7 +93,7 @@ func Open(ctx context.Context, options Options) (_ *Executor, err error) {
 			e.Close()
 		}
 	}()
-	if e.journal, err = journal.Open(ctx, options.Store); err != nil {
+	if e.journal, err = journal.Open(ctx, options.Store, options.Alone && options.Settings.Sync == settings.SyncAlways); err != nil {
 		return nil, err
 	}
 	if e.index, err = openOpenIndex(ctx, options.Store); err != nil {

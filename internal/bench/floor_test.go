@@ -2,7 +2,6 @@ package bench
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"net"
 	"strconv"
@@ -12,11 +11,13 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
+	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/internal/daemontest"
 )
 
 // The floor has toolbus's hops and nothing else: a batch goes to a relay beside an embedded NATS server, which sends
 // each call to a worker process and gathers the answers. It has no accounts, envelopes, checks, events or store.
+// It reads and writes JSON with the same library as toolbus.
 
 func startFloor(b *testing.B) system {
 	address := daemontest.FreeAddress(b)
@@ -34,11 +35,11 @@ func startFloor(b *testing.B) system {
 }
 
 func exchange(ctx context.Context, nc *nats.Conn, subject string, request, reply any) error {
-	msg, err := nc.RequestWithContext(ctx, subject, must(json.Marshal(request)))
+	msg, err := nc.RequestWithContext(ctx, subject, must(bus.Marshal(request)))
 	if err != nil {
 		return err
 	}
-	return json.Unmarshal(msg.Data, reply)
+	return bus.Unmarshal(msg.Data, reply)
 }
 
 // answerEach answers every message in a goroutine of its own.
@@ -46,8 +47,8 @@ func answerEach[T any](nc *nats.Conn, subject string, answer func(T) T) error {
 	_, err := nc.Subscribe(subject, func(msg *nats.Msg) {
 		go func() {
 			var request T
-			must(0, json.Unmarshal(msg.Data, &request))
-			must(0, msg.Respond(must(json.Marshal(answer(request)))))
+			must(0, bus.Unmarshal(msg.Data, &request))
+			must(0, msg.Respond(must(bus.Marshal(answer(request)))))
 		}()
 	})
 	return errors.Join(err, nc.Flush())

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/bus/agent"
 	"github.com/toolbus/toolbus/bus/worker"
 	"github.com/toolbus/toolbus/internal/daemontest"
@@ -92,7 +93,7 @@ func connectTo(b *testing.B, daemon *daemontest.Daemon, workerEnv ...string) *to
 func request(client int, tool string, arguments ...any) schemas.RunRequest {
 	request := schemas.RunRequest{SessionID: "session-" + strconv.Itoa(client), Calls: make([]schemas.Call, len(arguments))}
 	for i := range arguments {
-		request.Calls[i] = schemas.Call{ID: "call-" + strconv.Itoa(i), Name: tool, Arguments: must(json.Marshal(arguments[i]))}
+		request.Calls[i] = schemas.Call{ID: "call-" + strconv.Itoa(i), Name: tool, Arguments: must(bus.Marshal(arguments[i]))}
 	}
 	return request
 }
@@ -108,7 +109,7 @@ func (t *toolbus) run(ctx context.Context, client int, calls []payload) ([]paylo
 		if result.Status != schemas.StatusSuccess {
 			return nil, result.Error
 		}
-		if err := json.Unmarshal(result.Output, &results[i]); err != nil {
+		if err := bus.Unmarshal(result.Output, &results[i]); err != nil {
 			return nil, err
 		}
 	}

@@ -43,7 +43,9 @@ func startEmbedded(s settings.Settings, secret identity.Secret, identities func(
 	e := &embedded{gate: newGate(secret, identities, log)}
 	e.server, err = server.NewServer(&server.Options{
 		ServerName: "toolbus", Host: host, Port: port, NoSigs: true,
-		MaxPayload: settings.MaxPayload, MaxPending: maxPending,
+		// Nearly every subject is used once, so a cache of matches costs more than it saves.
+		NoSublistCache: true,
+		MaxPayload:     settings.MaxPayload, MaxPending: maxPending,
 		TLSConfig: secure, TLSTimeout: connectTimeout.Seconds(),
 		CustomClientAuthentication: e.gate, AuthTimeout: connectTimeout.Seconds(),
 		JetStream: true, StoreDir: s.DataDir, JetStreamMaxStore: noStoreLimit, JetStreamMaxMemory: -1,

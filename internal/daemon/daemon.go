@@ -18,6 +18,7 @@ import (
 	"github.com/toolbus/toolbus/internal/gateway"
 	"github.com/toolbus/toolbus/internal/results"
 	"github.com/toolbus/toolbus/internal/settings"
+	"github.com/toolbus/toolbus/internal/tuning"
 	"github.com/toolbus/toolbus/permission"
 )
 
@@ -78,6 +79,7 @@ func Start(ctx context.Context, options Options) (_ *Daemon, err error) {
 		return nil, err
 	}
 	d.background(func(ctx context.Context) { d.watchConfig(ctx, file) })
+	d.background(tuning.PaceCollector)
 	d.ready.Store(true)
 	if err := d.broker.WriteLocal(d.gateway.URL()); err != nil {
 		return nil, err

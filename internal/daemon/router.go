@@ -17,6 +17,7 @@ import (
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/internal/quota"
 	"github.com/toolbus/toolbus/internal/settings"
+	"github.com/toolbus/toolbus/internal/tuning"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -119,6 +120,7 @@ func (r *router) receive(family bus.Family, msg *nats.Msg) {
 		return
 	}
 	r.answering.Go(func() {
+		tuning.GrowStack()
 		defer r.pending.Give(name, cost)
 		reply, err := r.answer(h, name, msg)
 		r.respond(h, msg.Reply, reply, err)

@@ -37,8 +37,14 @@ func (j *Journal) Append(ctx context.Context, address Address, expected uint64, 
 	if int64(len(data)+headerRoom) > j.store.Conn.MaxPayload() {
 		return ErrTooLarge
 	}
+	subject := string(address.Filter())
+	alone := func() (uint64, error) { return j.publish(ctx, subject, expected, data) }
 	for doubt := false; ; doubt = true {
-		record.Sequence, err = j.publish(ctx, string(address.Filter()), expected, data)
+		if j.grouper == nil || doubt || len(data) > maxGroupedBytes {
+			record.Sequence, err = alone()
+		} else {
+			record.Sequence, err = j.grouper.publish(ctx, &groupedAppend{subject: subject, expected: expected, data: data}, alone)
+		}
 		_, refused := errors.AsType[*jetstream.APIError](err)
 		switch {
 		case err == nil:

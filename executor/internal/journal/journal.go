@@ -29,17 +29,23 @@ type Journal struct {
 	store  *store.Store
 	stream jetstream.Stream
 	seen   atomic.Uint64
+	// grouper is nil unless writes are grouped.
+	grouper *grouper
 }
 
 // Open opens or makes the stream. It has no limit of age or size, since either would break an open batch's next append.
-func Open(ctx context.Context, s *store.Store) (*Journal, error) {
+// Grouping writes pays only on a lone server that calls fsync for each message.
+func Open(ctx context.Context, s *store.Store, groupWrites bool) (*Journal, error) {
 	stream, err := s.JetStream.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
-		Name: streamName, Subjects: []string{prefix + ">"}, Replicas: s.Replicas,
+		Name: streamName, Subjects: []string{prefix + ">"}, Replicas: s.Replicas, AllowAtomicPublish: true,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("open the journal: %w", err)
 	}
 	j := &Journal{store: s, stream: stream}
+	if groupWrites {
+		j.grouper = &grouper{nc: s.Conn}
+	}
 	j.see(stream.CachedInfo().State.LastSeq)
 	return j, nil
 }
