@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/cloudevents/sdk-go/v2/event"
@@ -17,12 +18,15 @@ import (
 
 const (
 	contentTypeHeader = "Content-Type"
+	maxKeptBuffer     = 64 << 10
 	eventSource       = "/toolbus"
 )
 
 var (
 	structuredHeader = nats.Header{contentTypeHeader: {event.ApplicationCloudEventsJSON}}
-	traceparentForm  = regexp.MustCompile(`^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$`)
+	// eventBuffers can be reused as soon as a publish returns, since the connection copies what it sends.
+	eventBuffers    = sync.Pool{New: func() any { return new([]byte) }}
+	traceparentForm = regexp.MustCompile(`^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$`)
 )
 
 // Envelope is the attributes of a CloudEvent that toolbus sends. They are made by toolbus, or checked on their way in,
@@ -37,14 +41,16 @@ type Envelope struct {
 }
 
 // Encode writes a CloudEvent in structured JSON. It is written directly, since the SDK would encode the data twice.
-func (e Envelope) Encode(data any) ([]byte, error) {
+func (e Envelope) Encode(data any) ([]byte, error) { return e.appendEvent(nil, data) }
+
+func (e Envelope) appendEvent(out []byte, data any) ([]byte, error) {
 	if e.ID == "" {
 		e.ID = nuid.Next()
 	}
 	if e.Time.IsZero() {
 		e.Time = time.Now()
 	}
-	out := append(make([]byte, 0, 1024), `{"specversion":"1.0","source":"`+eventSource+`"`...)
+	out = append(out, `{"specversion":"1.0","source":"`+eventSource+`"`...)
 	for _, attribute := range [...][2]string{
 		{"id", e.ID}, {"type", string(e.Type)}, {"sequence", e.Sequence}, {"traceparent", e.Traceparent},
 	} {
@@ -71,9 +77,14 @@ func (e Envelope) Event(data any) (schemas.Event, error) {
 
 // Publish sends data as a CloudEvent. The reply subject may be empty.
 func (e Envelope) Publish(nc *nats.Conn, subject, reply string, data any) error {
-	body, err := e.Encode(data)
+	buffer := eventBuffers.Get().(*[]byte)
+	defer eventBuffers.Put(buffer)
+	body, err := e.appendEvent((*buffer)[:0], data)
 	if err != nil {
 		return err
+	}
+	if cap(body) <= maxKeptBuffer {
+		*buffer = body
 	}
 	return nc.PublishMsg(&nats.Msg{Subject: subject, Reply: reply, Header: structuredHeader, Data: body})
 }

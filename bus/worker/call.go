@@ -173,7 +173,7 @@ func (c *Call) end(answer *schemas.Answer) error {
 	}
 	var err error
 	if c.metadata != nil {
-		answer.Metadata, err = bus.Marshal(c.metadata)
+		answer.Metadata, err = encodeValue(c.metadata)
 	}
 	return err
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/tuning"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -78,6 +79,7 @@ func (in *instance) invoke(msg *nats.Msg) (err error) {
 }
 
 func (in *instance) run(tool *binding, call *Call, e *entry) {
+	tuning.GrowStack()
 	var answer []byte
 	// Deferred, so that a call is answered also when its handler, or a MarshalJSON of its result, panics.
 	defer func() {
@@ -96,19 +98,19 @@ func (in *instance) run(tool *binding, call *Call, e *entry) {
 }
 
 func (in *instance) execute(tool *binding, call *Call) []byte {
-	var result outcome
+	var result schemas.Answer
 	call.begin()
 	err := call.ctx.Err()
 	if err == nil {
 		result, err = tool.run(call.ctx, call)
 	}
 	if stopped(call.ctx, err) {
-		result = outcome{Answer: schemas.Answer{Stopped: true}}
+		result = schemas.Answer{Stopped: true}
 	} else if err != nil {
-		result = outcome{Answer: schemas.Answer{Error: in.failure(tool.Name, err)}}
+		result = schemas.Answer{Error: in.failure(tool.Name, err)}
 	}
 	var answer []byte
-	if err = call.end(&result.Answer); err == nil {
+	if err = call.end(&result); err == nil {
 		answer, err = bus.Marshal(&result)
 	}
 	if err != nil {

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -30,14 +31,8 @@ type RawHandler func(ctx context.Context, call *Call) (schemas.Answer, error)
 // binding is a tool with the functions behind it.
 type binding struct {
 	Tool
-	run  func(context.Context, *Call) (outcome, error)
+	run  func(context.Context, *Call) (schemas.Answer, error)
 	plan func(context.Context, *schemas.PlanRequest) (schemas.Plan, error)
-}
-
-// outcome is an answer whose output has yet to be encoded, so that the whole is encoded in one pass.
-type outcome struct {
-	Output any `json:"output,omitempty"`
-	schemas.Answer
 }
 
 // Add adds a tool to a source, or replaces the one of the same name.
@@ -66,16 +61,17 @@ func AddPlanned[In, Out any](source *Source, tool Tool, planner Planner[In], han
 	tool.Plans = planner != nil
 	bound := &binding{Tool: tool}
 	neverNull := emptyForNil[Out]()
-	bound.run = func(ctx context.Context, call *Call) (outcome, error) {
+	bound.run = func(ctx context.Context, call *Call) (schemas.Answer, error) {
 		in, err := decode[In](call.Arguments, flags)
 		if err != nil {
-			return outcome{}, err
+			return schemas.Answer{}, err
 		}
 		out, err := handler(ctx, call, in)
 		if err != nil {
-			return outcome{}, err
+			return schemas.Answer{}, err
 		}
-		return outcome{Output: neverNull(out)}, nil
+		output, err := encodeValue(neverNull(out))
+		return schemas.Answer{Output: output}, err
 	}
 	if planner != nil {
 		bound.plan = func(ctx context.Context, request *schemas.PlanRequest) (schemas.Plan, error) {
@@ -93,13 +89,10 @@ func AddPlanned[In, Out any](source *Source, tool Tool, planner Planner[In], han
 // name.
 func AddRaw(source *Source, tool Tool, handler RawHandler) {
 	tool.Plans = false
-	source.put(&binding{Tool: tool, run: func(ctx context.Context, call *Call) (outcome, error) {
+	source.put(&binding{Tool: tool, run: func(ctx context.Context, call *Call) (schemas.Answer, error) {
 		answer, err := handler(ctx, call)
 		answer.Unseen, answer.Upload = false, ""
-		if len(answer.Output) == 0 {
-			return outcome{Answer: answer}, err
-		}
-		return outcome{Output: answer.Output, Answer: answer}, err
+		return answer, err
 	}})
 }
 
@@ -147,4 +140,16 @@ func emptyForNil[Out any]() func(Out) any {
 		}
 		return out
 	}
+}
+
+// encodeValue uses encoding/json, since that is what a tool's own types are written for. Its error is internal, whatever
+// a MarshalJSON method returned.
+func encodeValue(value any) (json.RawMessage, error) {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return nil, fmt.Errorf("cannot encode the result: %s", err.Error())
+	}
+	return bytes.TrimSpace(out.Bytes()), nil
 }

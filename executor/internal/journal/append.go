@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/toolbus/toolbus/bus"
@@ -38,12 +40,11 @@ func (j *Journal) Append(ctx context.Context, address Address, expected uint64, 
 		return ErrTooLarge
 	}
 	subject := string(address.Filter())
-	alone := func() (uint64, error) { return j.publish(ctx, subject, expected, data) }
 	for doubt := false; ; doubt = true {
 		if j.grouper == nil || doubt || len(data) > maxGroupedBytes {
-			record.Sequence, err = alone()
+			record.Sequence, err = publish(j.store.Conn, message(subject, expected, data))
 		} else {
-			record.Sequence, err = j.grouper.publish(ctx, &groupedAppend{subject: subject, expected: expected, data: data}, alone)
+			record.Sequence, err = j.grouper.publish(message(subject, expected, data))
 		}
 		_, refused := errors.AsType[*jetstream.APIError](err)
 		switch {
@@ -67,13 +68,27 @@ func (j *Journal) Append(ctx context.Context, address Address, expected uint64, 
 	}
 }
 
-func (j *Journal) publish(ctx context.Context, subject string, expected uint64, data []byte) (uint64, error) {
-	ctx, cancel := context.WithTimeout(ctx, appendTimeout)
-	defer cancel()
-	ack, err := j.store.JetStream.Publish(ctx, subject, data,
-		jetstream.WithExpectLastSequencePerSubject(expected), jetstream.WithRetryAttempts(0))
+func message(subject string, expected uint64, data []byte) *nats.Msg {
+	return &nats.Msg{Subject: subject, Data: data, Header: nats.Header{
+		jetstream.ExpectedLastSubjSeqHeader: {strconv.FormatUint(expected, 10)},
+	}}
+}
+
+// publish returns the sequence at which JetStream stored a message.
+func publish(nc *nats.Conn, msg *nats.Msg) (uint64, error) {
+	reply, err := nc.RequestMsg(msg, appendTimeout)
 	if err != nil {
 		return 0, err
+	}
+	var ack struct {
+		Sequence uint64              `json:"seq"`
+		Error    *jetstream.APIError `json:"error"`
+	}
+	switch err := bus.Unmarshal(reply.Data, &ack); {
+	case ack.Error != nil:
+		return 0, ack.Error
+	case err != nil || ack.Sequence == 0:
+		return 0, fmt.Errorf("an append was answered with %.200q", reply.Data)
 	}
 	return ack.Sequence, nil
 }

@@ -1,17 +1,15 @@
 package journal
 
 import (
-	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strconv"
 	"sync"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nuid"
 
-	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/internal/store"
 )
 
@@ -39,27 +37,24 @@ type grouper struct {
 }
 
 type groupedAppend struct {
-	subject  string
-	expected uint64
-	data     []byte
-
+	msg      *nats.Msg
 	sequence uint64
-	// outcome gets nil, errAlone, or an error that leaves open whether the record was stored.
+	// outcome gets nil, errAlone, or the error of the whole group.
 	outcome chan error
 	// round waits for those that go alone.
 	round *sync.WaitGroup
 }
 
-// publish stores a record, with others if enough are waiting, and else by calling alone.
-func (g *grouper) publish(ctx context.Context, entry *groupedAppend, alone func() (uint64, error)) (uint64, error) {
+// publish stores a message, with others if enough are waiting.
+func (g *grouper) publish(msg *nats.Msg) (uint64, error) {
 	g.mu.Lock()
 	if !g.busy {
 		g.busy = true
 		g.mu.Unlock()
-		defer g.nextRound(ctx)
-		return alone()
+		defer g.nextRound()
+		return publish(g.nc, msg)
 	}
-	entry.outcome = make(chan error, 1)
+	entry := &groupedAppend{msg: msg, outcome: make(chan error, 1)}
 	g.waiting = append(g.waiting, entry)
 	g.mu.Unlock()
 
@@ -67,11 +62,11 @@ func (g *grouper) publish(ctx context.Context, entry *groupedAppend, alone func(
 		return entry.sequence, err
 	}
 	defer entry.round.Done()
-	return alone()
+	return publish(g.nc, msg)
 }
 
 // nextRound starts on the appends that have piled up, if there are any.
-func (g *grouper) nextRound(ctx context.Context) {
+func (g *grouper) nextRound() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	count := min(len(g.waiting), maxGroup)
@@ -81,10 +76,10 @@ func (g *grouper) nextRound(ctx context.Context) {
 	group := g.waiting[:count:count]
 	g.waiting = g.waiting[count:]
 	go func() {
-		defer g.nextRound(ctx)
+		defer g.nextRound()
 		err := errAlone
 		if len(group) >= minGroup {
-			err = g.commit(ctx, group)
+			err = g.commit(group)
 		}
 		var round sync.WaitGroup
 		for _, entry := range group {
@@ -98,38 +93,28 @@ func (g *grouper) nextRound(ctx context.Context) {
 }
 
 // commit stores all of the group or none. One conflict refuses them all, and each then finds out alone whose it was.
-func (g *grouper) commit(ctx context.Context, group []*groupedAppend) error {
-	ctx, cancel := context.WithTimeout(ctx, appendTimeout)
-	defer cancel()
-	id := []string{nuid.Next()}
-	var last *nats.Msg
+func (g *grouper) commit(group []*groupedAppend) error {
+	id := nuid.Next()
+	var member *nats.Msg
 	for i, entry := range group {
-		if last != nil && g.nc.PublishMsg(last) != nil {
+		if member != nil && g.nc.PublishMsg(member) != nil {
 			return errAlone
 		}
-		last = &nats.Msg{Subject: entry.subject, Data: entry.data, Header: nats.Header{
-			"Nats-Batch-Id": id, "Nats-Batch-Sequence": {strconv.Itoa(i + 1)},
-			jetstream.ExpectedLastSubjSeqHeader: {strconv.FormatUint(entry.expected, 10)},
-		}}
+		member = &nats.Msg{Subject: entry.msg.Subject, Data: entry.msg.Data, Header: maps.Clone(entry.msg.Header)}
+		member.Header.Set("Nats-Batch-Id", id)
+		member.Header.Set("Nats-Batch-Sequence", strconv.Itoa(i+1))
 	}
-	last.Header.Set("Nats-Batch-Commit", "1")
-	reply, err := g.nc.RequestMsgWithContext(ctx, last)
-	if err != nil {
-		return err
-	}
-	var ack struct {
-		Sequence uint64              `json:"seq"`
-		Count    int                 `json:"count"`
-		Error    *jetstream.APIError `json:"error"`
-	}
-	switch err := bus.Unmarshal(reply.Data, &ack); {
-	case ack.Error != nil && store.IsConflict(ack.Error):
+	member.Header.Set("Nats-Batch-Commit", "1")
+	last, err := publish(g.nc, member)
+	if store.IsConflict(err) {
 		return errAlone
-	case err != nil || ack.Count != len(group):
-		return fmt.Errorf("a group of records was answered with %q", reply.Data)
+	}
+	if err != nil {
+		// It is not passed on as a refusal, so each append treats it as a lost acknowledgement.
+		return fmt.Errorf("a group of records failed: %s", err.Error())
 	}
 	for i, entry := range group {
-		entry.sequence = ack.Sequence - uint64(len(group)-1-i)
+		entry.sequence = last - uint64(len(group)-1-i)
 	}
 	return nil
 }

@@ -1,0 +1,131 @@
+package journal
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"go.uber.org/goleak"
+
+	"github.com/toolbus/toolbus/executor/internal/batch"
+	"github.com/toolbus/toolbus/internal/natstest"
+	"github.com/toolbus/toolbus/internal/store"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func open(t *testing.T) *Journal {
+	t.Helper()
+	t.Parallel()
+	j, err := Open(t.Context(), natstest.Store(t, natstest.Server(t)), true)
+	check(t, err)
+	return j
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func address(n int) Address {
+	return Address{Agent: "agent", Key: batch.KeyOf(schemas.BatchRef{Agent: "agent", SessionID: "s", BatchID: fmt.Sprint(n)})}
+}
+
+func TestOfRacingAppendsOneWinsAndKnowsItsPlace(t *testing.T) {
+	j := open(t)
+	const batches = 200
+	var mu sync.Mutex
+	winners := map[Address]*batch.Record{}
+	var writers sync.WaitGroup
+	for writer := range batches + 20 {
+		writers.Go(func() {
+			record := &batch.Record{Nonce: fmt.Sprint(writer)}
+			err := j.Append(t.Context(), address(writer%batches), 0, record)
+			mu.Lock()
+			defer mu.Unlock()
+			if err == nil && winners[address(writer%batches)] == nil {
+				winners[address(writer%batches)] = record
+			} else if !errors.Is(err, store.ErrConflict) {
+				t.Errorf("writer %d: %v, want a conflict", writer, err)
+			}
+		})
+	}
+	writers.Wait()
+	for n := range batches {
+		stored, err := j.Last(t.Context(), Address{Agent: AnyAgent, Key: address(n).Key})
+		check(t, err)
+		if winner := winners[address(n)]; winner == nil || stored.Nonce != winner.Nonce || stored.Sequence != winner.Sequence {
+			t.Fatalf("batch %d holds %+v, and the winner was %+v", n, stored, winner)
+		}
+	}
+}
+
+func TestAGroupIsStoredWholeOrNotAtAll(t *testing.T) {
+	j := open(t)
+	groupOf := func(first int) (group []*groupedAppend) {
+		for n := range minGroup {
+			group = append(group, &groupedAppend{msg: message(string(address(first+n).Filter()), 0, []byte(`{"v":1}`))})
+		}
+		return group
+	}
+	group := groupOf(minGroup)
+	check(t, j.grouper.commit(group))
+	for n, entry := range group {
+		if stored, err := j.At(t.Context(), entry.sequence); err != nil || stored.Address != address(minGroup+n) {
+			t.Fatalf("record %d is %+v (%v)", entry.sequence, stored, err)
+		}
+	}
+	if err := j.grouper.commit(groupOf(1)); !errors.Is(err, errAlone) {
+		t.Fatalf("a group whose last member conflicts gave %v", err)
+	}
+	if state, err := j.State(t.Context()); err != nil || state.Msgs != minGroup {
+		t.Fatalf("the journal has %d records (%v)", state.Msgs, err)
+	}
+}
+
+func TestAnAppendWithoutAnAcknowledgementFindsOutWhoseRecordItIs(t *testing.T) {
+	j := open(t)
+	mine := &batch.Record{Nonce: "mine"}
+	check(t, j.Append(t.Context(), address(0), 0, mine))
+	repeated := &batch.Record{Nonce: "mine"}
+	if settled, err := j.readBack(t.Context(), address(0), 0, repeated); !settled || err != nil || repeated.Sequence != mine.Sequence {
+		t.Errorf("its own record: settled %v, %v, at %d", settled, err, repeated.Sequence)
+	}
+	if settled, err := j.readBack(t.Context(), address(0), 0, &batch.Record{Nonce: "other"}); !settled || !errors.Is(err, store.ErrConflict) {
+		t.Errorf("another's record: settled %v, %v", settled, err)
+	}
+	if settled, _ := j.readBack(t.Context(), address(0), mine.Sequence, &batch.Record{Nonce: "in flight"}); settled {
+		t.Error("it gave up on a record that may still be stored")
+	}
+}
+
+func TestABatchThatRetentionHasCutIsGone(t *testing.T) {
+	j := open(t)
+	first := &batch.Record{Facts: []batch.Fact{{Accepted: &batch.Request{}}}}
+	check(t, j.Append(t.Context(), address(0), 0, first))
+	second := &batch.Record{Previous: first.Sequence, Time: time.Now(), Facts: []batch.Fact{{Completed: true}}}
+	check(t, j.Append(t.Context(), address(0), first.Sequence, second))
+	check(t, j.Trim(t.Context(), 0))
+	if b, err := j.Load(t.Context(), address(0)); err != nil || !b.Completed() {
+		t.Fatalf("got %+v, %v", b, err)
+	}
+	check(t, j.Trim(t.Context(), second.Sequence))
+	if b, err := j.Load(t.Context(), address(0)); err != nil || b.Request != nil || b.Last != second.Sequence {
+		t.Fatalf("got %+v, %v", b, err)
+	}
+}
+
+func TestARecordOfANewerFormatIsRefused(t *testing.T) {
+	j := open(t)
+	_, err := publish(j.store.Conn, &nats.Msg{Subject: string(address(0).Filter()), Data: []byte(`{"v":2,"facts":"of a new shape"}`)})
+	check(t, err)
+	if _, err := j.Load(t.Context(), address(0)); !errors.Is(err, store.ErrNewerFormat) {
+		t.Fatalf("got %v", err)
+	}
+}
