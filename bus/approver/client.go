@@ -4,7 +4,7 @@
 //
 // Every method rides out a daemon's restart or overload by sending its request again, which is safe, until its context
 // ends. A request that is refused for good returns a *schemas.Error. An observer or admin can use every method but
-// Reply and Revoke.
+// Prompts, Reply and Revoke.
 package approver
 
 import (

@@ -8,11 +8,18 @@ import (
 	"github.com/toolbus/toolbus/schemas"
 )
 
-// Pending lists all the waiting prompts that match, oldest first, with their previews.
+// Pending lists all the waiting prompts that match, oldest first, with their previews. It includes those that only
+// other approvers may answer.
 func (c *Client) Pending(ctx context.Context, request schemas.PendingRequest) ([]schemas.Prompt, error) {
+	return c.list(ctx, bus.QueryPending, request)
+}
+
+func (c *Client) list(
+	ctx context.Context, verb bus.Verb[schemas.PendingRequest, schemas.Pending], request schemas.PendingRequest,
+) ([]schemas.Prompt, error) {
 	prompts := []schemas.Prompt{}
 	for {
-		page, err := bus.QueryPending.Retry(ctx, c.link, request, 0)
+		page, err := verb.Retry(ctx, c.link, request, 0)
 		if err != nil {
 			return nil, err
 		}
@@ -23,8 +30,8 @@ func (c *Client) Pending(ctx context.Context, request schemas.PendingRequest) ([
 	}
 }
 
-// Prompts yields each prompt that waits now, and then each new one, once and with its previews, until the context ends.
-// It misses none that still waits, whatever restarts. An error ends the sequence.
+// Prompts yields each prompt that this approver may answer, once and with its previews: those that wait now, and then
+// each new one, until the context ends. It misses none that still waits, whatever restarts. An error ends the sequence.
 func (c *Client) Prompts(ctx context.Context) iter.Seq2[schemas.Prompt, error] {
 	return func(yield func(schemas.Prompt, error) bool) {
 		if err := c.watchPrompts(ctx, func(prompt schemas.Prompt) bool { return yield(prompt, nil) }); err != nil {
@@ -40,7 +47,7 @@ func (c *Client) watchPrompts(ctx context.Context, each func(schemas.Prompt) boo
 	if err != nil {
 		return err
 	}
-	waiting, err := c.Pending(ctx, schemas.PendingRequest{})
+	waiting, err := c.list(ctx, bus.Pending, schemas.PendingRequest{})
 	if err != nil {
 		return err
 	}
@@ -58,7 +65,7 @@ func (c *Client) watchPrompts(ctx context.Context, each func(schemas.Prompt) boo
 		}
 		if err == nil && !listed[prompt.PromptID] {
 			// The event has no previews, and the prompt may have ended since.
-			waiting, err = c.Pending(ctx, schemas.PendingRequest{PromptID: prompt.PromptID})
+			waiting, err = c.list(ctx, bus.Pending, schemas.PendingRequest{PromptID: prompt.PromptID})
 			if len(waiting) > 0 && !each(waiting[0]) {
 				return nil
 			}

@@ -4,6 +4,16 @@ import (
 	"testing"
 
 	"go.uber.org/goleak"
+
+	"github.com/toolbus/toolbus/internal/daemontest"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+// withDaemon has the daemon gone before goleak looks.
+type withDaemon struct{ *testing.M }
+
+func (m withDaemon) Run() int {
+	defer daemontest.ForExamples()()
+	return m.M.Run()
+}
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(withDaemon{m}) }

@@ -73,6 +73,9 @@ func (d dialogue) pick(ctx context.Context, question string, options []option) (
 	for {
 		d.Screen.Print(terminal.Span{Text: question})
 		for _, o := range options {
+			if o.key == "s" {
+				d.Screen.Line() // all of them would not fit in 80 columns
+			}
 			d.Screen.Print(terminal.Bold.Of("(%s)", o.key), terminal.Plain.Of(" %s  ", o.meaning))
 		}
 		d.Screen.Line()

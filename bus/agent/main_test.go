@@ -1,0 +1,12 @@
+package agent_test
+
+import (
+	"testing"
+
+	"github.com/toolbus/toolbus/internal/daemontest"
+)
+
+func TestMain(m *testing.M) {
+	defer daemontest.ForExamples()()
+	m.Run()
+}

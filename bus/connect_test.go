@@ -1,0 +1,102 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// publishServer starts a server that takes the agent's token, and writes the local file for it.
+func publishServer(t *testing.T, dir, token string) *server.Server {
+	t.Helper()
+	srv, err := server.NewServer(&server.Options{
+		Host: "127.0.0.1", Port: server.RANDOM_PORT, NoLog: true, NoSigs: true, Username: "agent", Password: token,
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	srv.Start()
+	t.Cleanup(srv.Shutdown)
+	if !srv.ReadyForConnections(time.Minute) {
+		t.Fatal("the server did not start")
+	}
+	local, _ := Marshal(Local{NATS: srv.ClientURL(), Tokens: map[string]string{"agent": token}})
+	if err := os.WriteFile(filepath.Join(dir, LocalFile), local, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return srv
+}
+
+func useDataDir(t *testing.T) string {
+	dir := t.TempDir()
+	t.Setenv("TOOLBUS_DATA_DIR", dir)
+	t.Setenv("TOOLBUS_URL", "")
+	t.Setenv("TOOLBUS_NAME", "")
+	return dir
+}
+
+func TestARequestFollowsALocalDaemonToAnotherPortAndToken(t *testing.T) {
+	dir := useDataDir(t)
+	first := publishServer(t, dir, "one")
+	nc, err := Connect(schemas.RoleAgent, "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer nc.Close()
+	second := publishServer(t, dir, "two")
+	daemon, err := nats.Connect(second.ClientURL(), nats.UserInfo("agent", "two"), nats.Timeout(time.Minute))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer daemon.Close()
+	var refusal error = schemas.Errorf(schemas.CodeOverloaded, "later")
+	_, _ = daemon.Subscribe(End.Subject("agent"), func(msg *nats.Msg) {
+		_ = End.Respond(daemon, msg.Reply, schemas.Ended{SessionID: "s"}, refusal)
+		refusal = nil
+	})
+	first.Shutdown()
+
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	link, _ := NewLink(nc)
+	if ended, err := End.Retry(ctx, link, schemas.EndRequest{}, 0); err != nil || ended.SessionID != "s" {
+		t.Fatalf("got %+v, %v", ended, err)
+	}
+}
+
+func TestConnectSaysWhatToDoAndNeverShowsAToken(t *testing.T) {
+	dir := useDataDir(t)
+	if _, err := Connect(schemas.RoleAgent, ""); !errors.Is(err, ErrNoDaemon) {
+		t.Errorf("with no local file: %v", err)
+	}
+	host := publishServer(t, dir, "right").Addr().String()
+	for url, want := range map[string]string{
+		"nats://agent:s3cret@" + host:    `refused the token of "agent"`,
+		"nats://s3cret@" + host:          "wants a name and a token",
+		"nats://agent:s3cret%zz@" + host: "malformed",
+		"nats://agent:s3cret/x@" + host:  "malformed",
+		"http://agent:s3cret@" + host:    "must start with nats://",
+	} {
+		if _, err := Connect(schemas.RoleAgent, url); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "s3cret") {
+			t.Errorf("%s: %v", url, err)
+		}
+	}
+}
+
+func FuzzAnAddressHoldsNoLogin(f *testing.F) {
+	f.Add("nats://a:b@localhost:1, tls://a:b@[::1]")
+	f.Fuzz(func(t *testing.T, list string) {
+		if at, err := parseAddress(list); err == nil && strings.Contains(strings.Join(at.urls, ""), "@") {
+			t.Fatalf("%q gave %q", list, at.urls)
+		}
+	})
+}

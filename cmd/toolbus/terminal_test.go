@@ -1,0 +1,134 @@
+//go:build unix
+
+package main
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/creack/pty"
+
+	"github.com/toolbus/toolbus/internal/daemontest"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// person sits at a real pseudo-terminal.
+type person struct {
+	t       *testing.T
+	command *exec.Cmd
+	tty     *os.File
+	mu      sync.Mutex
+	screen  string
+	read    int
+}
+
+func sitAt(t *testing.T, command *exec.Cmd) *person {
+	command.Env = append(command.Env, "TERM=xterm", "VISUAL=", "EDITOR=")
+	tty, err := pty.StartWithSize(command, &pty.Winsize{Rows: 50, Cols: 100})
+	if err != nil {
+		t.Fatal(err)
+	}
+	p := &person{t: t, command: command, tty: tty}
+	go func() {
+		for buffer := make([]byte, 4096); ; {
+			n, err := tty.Read(buffer)
+			if err != nil {
+				return
+			}
+			p.mu.Lock()
+			p.screen += string(buffer[:n])
+			p.mu.Unlock()
+		}
+	}()
+	t.Cleanup(func() {
+		tty.Close()
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if t.Failed() || strings.Contains(p.screen, "\x1b]0;") || strings.Contains(p.screen, "\u202e") {
+			t.Errorf("the terminal got %q", p.screen)
+		}
+	})
+	return p
+}
+
+// answer waits for text that follows what was last waited for, and then types the keys.
+func (p *person) answer(text, keys string) {
+	p.t.Helper()
+	daemontest.Eventually(p.t, "the terminal shows "+text, func() bool {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		at := strings.Index(p.screen[p.read:], text)
+		if at >= 0 {
+			p.read += at + len(text)
+		}
+		return at >= 0
+	})
+	_, _ = p.tty.WriteString(keys)
+}
+
+func (p *person) leavesWith(status int) {
+	p.t.Helper()
+	if _ = p.command.Wait(); p.command.ProcessState.ExitCode() != status {
+		p.t.Errorf("ended with %v, want status %d", p.command.ProcessState, status)
+	}
+}
+
+func TestTheInboxShowsHiddenTextAndTakesOnlyAnswersToWhatItShows(t *testing.T) {
+	t.Parallel()
+	d := daemontest.Start(t, daemontest.WithWorkspace(t.TempDir()))
+	agent, p := d.Agent(), sitAt(t, d.Command("approve"))
+	submit := func(batchID string) {
+		_, err := agent.Submit(t.Context(), schemas.RunRequest{SessionID: "s\x1b]0;x\a", BatchID: batchID, Calls: []schemas.Call{
+			{Name: "write_file", Arguments: json.RawMessage(`{"path":"a","content":"\u001b]0;x\u0007\u202e<b>"}`)},
+		}})
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	p.answer("Waiting for prompts", "y\n")
+	p.answer("y\r\n", "")
+	submit("b1")
+	p.answer(`+\u001b]0;x\u0007\u202e<b>`, "")
+	p.answer("quit", "e\n")
+	p.answer("New arguments", `{"path":"b","content":"edited"}`+"\n")
+	p.answer("quit", "y\n")
+	p.answer("(edited)", "")
+	batch, err := agent.Wait(t.Context(), schemas.GetRequest{SessionID: "s\x1b]0;x\a", BatchID: "b1"})
+	if content, _ := os.ReadFile(filepath.Join(d.Workspace, "b")); err != nil || string(content) != "edited" {
+		t.Fatalf("wrote %q: %+v, %v", content, batch, err)
+	}
+
+	submit("b2")
+	p.answer("quit", "")
+	d.MustCLI("deny", "p")
+	p.answer("Press Enter", "\n")
+	submit("b3")
+	p.answer("quit", "n\n")
+	p.answer("Reason", "No.\n")
+	p.answer("Denied", "")
+	submit("b4")
+	p.answer("quit", "q\n")
+	p.leavesWith(0)
+}
+
+func TestRunOutlivesARestartShowsOutputAndCancelsOnInterrupt(t *testing.T) {
+	t.Parallel()
+	d := daemontest.Start(t, daemontest.WithWorkspace(t.TempDir()))
+	path := filepath.Join(t.TempDir(), "batch.json")
+	const call = `{"name":"run_command","arguments":{"command":"while printf 'tick\\033]0;x\\n'; do sleep 0.1; done"}}`
+	if err := os.WriteFile(path, []byte(call), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	p := sitAt(t, d.Command("run", "--ask", path))
+	p.answer("quit", "")
+	d.Restart()
+	p.answer("", "y\n")
+	p.answer(`│ tick\u001b]0;x`, "\x03")
+	p.answer("cancelled", "")
+	p.leavesWith(int(exitCallsFailed))
+}

@@ -1,0 +1,48 @@
+package daemontest
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+
+	"github.com/toolbus/toolbus/bus"
+)
+
+// ForExamples runs a daemon with an empty workspace, and points this process's clients at it, until stop is called.
+// It is for the TestMain of a package with example functions, which have no testing.TB.
+func ForExamples() (stop func()) {
+	must := func(err error) {
+		if err != nil {
+			panic(err)
+		}
+	}
+	dir, err := os.MkdirTemp("", "toolbus-example-")
+	must(err)
+	binary, data, workspace := os.Getenv("TOOLBUS_TEST_BINARY"), filepath.Join(dir, "data"), filepath.Join(dir, "workspace")
+	if binary == "" {
+		binary = filepath.Join(dir, "toolbus.exe") // Windows needs the ending, and the others ignore it
+		must(compile(".", "github.com/toolbus/toolbus/cmd/toolbus", binary, nil))
+	}
+	must(os.Mkdir(workspace, 0o700))
+	must(os.Setenv("TOOLBUS_DATA_DIR", data))
+	must(os.Unsetenv("TOOLBUS_URL"))
+	daemon := exec.Command(binary, "serve", "--workspace", workspace)
+	daemon.Env = environment([]string{"TOOLBUS_DATA_DIR=" + data, "TOOLBUS_LISTEN=127.0.0.1:0", "TOOLBUS_HTTP_LISTEN=127.0.0.1:0"})
+	daemon.SysProcAttr = endWithParent()
+	must(daemon.Start())
+	stop = func() {
+		_ = daemon.Process.Kill()
+		_ = daemon.Wait()
+		_ = os.RemoveAll(dir)
+	}
+	for giveUp := time.Now().Add(Patience); ; time.Sleep(20 * time.Millisecond) {
+		if _, err := bus.ReadLocal(data); err == nil {
+			return stop
+		} else if time.Now().After(giveUp) {
+			stop()
+			panic(fmt.Errorf("the daemon did not start: %w", err))
+		}
+	}
+}
