@@ -110,31 +110,49 @@ func (m *Mirror[T]) reload(ctx context.Context) error {
 	return nil
 }
 
+// readOn applies the leader's messages up to its last. A reload, which notes the keys that it sees, begins in bulk.
 func (m *Mirror[T]) readOn(ctx context.Context, seen map[string]struct{}) error {
-	prefix := m.bucket.subject("")
-	for {
-		asked := time.Now()
-		msg, err := m.bucket.store.Read(ctx, m.bucket.stream(), Query{Sequence: m.position + 1, NextOn: prefix + ">"})
-		if errors.Is(err, ErrNotFound) {
-			m.caughtUp = asked
-			return nil
+	store, stream := m.bucket.store, m.bucket.stream()
+	for bulk := seen != nil; ; {
+		next := Query{Sequence: m.position + 1, NextOn: m.bucket.subject(">")}
+		var messages []*Message
+		if bulk {
+			messages = store.readBulk(ctx, stream, next)
 		}
-		if err != nil {
-			return err
-		}
-		change := Change[T]{Key: strings.TrimPrefix(msg.Subject, prefix), Revision: msg.Sequence, Deleted: len(msg.Data) == 0}
-		if change.Deleted {
-			delete(m.keys, change.Key)
-		} else {
-			if change.Value, err = decode[T](msg.Data); err != nil {
-				return fmt.Errorf("%s: %w", msg.Subject, err)
+		if bulk = len(messages) > 0; !bulk {
+			asked := time.Now()
+			msg, err := store.Read(ctx, stream, next)
+			if errors.Is(err, ErrNotFound) {
+				m.caughtUp = asked
+				return nil
 			}
-			m.keys[change.Key] = struct{}{}
+			if err != nil {
+				return err
+			}
+			messages = []*Message{msg}
 		}
-		if seen != nil {
-			seen[change.Key] = struct{}{}
+		for _, msg := range messages {
+			if err := m.take(msg, seen); err != nil {
+				return err
+			}
 		}
-		m.position = msg.Sequence
-		m.apply(change)
 	}
+}
+
+func (m *Mirror[T]) take(msg *Message, seen map[string]struct{}) (err error) {
+	change := Change[T]{Key: strings.TrimPrefix(msg.Subject, m.bucket.subject("")), Revision: msg.Sequence, Deleted: len(msg.Data) == 0}
+	if change.Deleted {
+		delete(m.keys, change.Key)
+	} else {
+		if change.Value, err = decode[T](msg.Data); err != nil {
+			return fmt.Errorf("%s: %w", msg.Subject, err)
+		}
+		m.keys[change.Key] = struct{}{}
+	}
+	if seen != nil {
+		seen[change.Key] = struct{}{}
+	}
+	m.position = msg.Sequence
+	m.apply(change)
+	return nil
 }

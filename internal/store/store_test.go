@@ -2,6 +2,7 @@ package store_test
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"sync"
 	"testing"
@@ -96,5 +97,27 @@ func TestAValueOfANewerFormatIsRefused(t *testing.T) {
 	_, mirrorErr := bucket.Mirror(t.Context(), func(store.Change[int]) {})
 	if !errors.Is(getErr, store.ErrNewerFormat) || !errors.Is(mirrorErr, store.ErrNewerFormat) {
 		t.Fatalf("got %v and %v", getErr, mirrorErr)
+	}
+}
+
+func TestAMirrorLoadsALargeBucketInFewRequests(t *testing.T) {
+	t.Parallel()
+	const keys = 2500
+	s := natstest.Store(t, natstest.Server(t))
+	bucket := open(t, s)
+	for i := range keys {
+		_, err := bucket.Put(t.Context(), fmt.Sprint("key", i), i)
+		check(t, err)
+	}
+	before, next := s.Conn.Stats().OutMsgs, 0
+	mirror, err := bucket.Mirror(t.Context(), func(change store.Change[int]) {
+		if change.Value == next {
+			next++
+		}
+	})
+	check(t, err)
+	mirror.Close()
+	if requests := s.Conn.Stats().OutMsgs - before; next != keys || requests > 10 {
+		t.Errorf("got %d keys in order, with %d requests", next, requests)
 	}
 }

@@ -1,0 +1,46 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"strconv"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const bulkMessages, bulkBytes = 2000, 8 << 20
+
+// readBulk gets a run of a bucket's messages, from a sequence on, in one request. Any replica may answer, and any failure
+// ends the run, so it only spares a reader most of the reads from the leader that must follow.
+func (s *Store) readBulk(ctx context.Context, stream string, query Query) (messages []*Message) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	request, err := json.Marshal(struct {
+		Query
+		Batch    int `json:"batch"`
+		MaxBytes int `json:"max_bytes"`
+	}{query, bulkMessages, bulkBytes})
+	if err != nil {
+		return nil
+	}
+	sub, err := s.Conn.SubscribeSync(s.Conn.NewInbox())
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = sub.Unsubscribe() }() // fails only once the connection is closed
+	err = s.Conn.PublishRequest(jetstream.DefaultAPIPrefix+"DIRECT.GET."+stream, sub.Subject, request)
+	for previous := "0"; err == nil; {
+		var msg *nats.Msg
+		// Each message names the one before it, by which a lost one shows.
+		if msg, err = sub.NextMsgWithContext(ctx); err != nil || msg.Header.Get("Status") != "" || msg.Header.Get(jetstream.LastSequenceHeader) != previous {
+			break
+		}
+		next := &Message{Subject: msg.Header.Get(jetstream.SubjectHeader), Data: msg.Data}
+		previous = msg.Header.Get(jetstream.SequenceHeader)
+		if next.Sequence, err = strconv.ParseUint(previous, 10, 64); err == nil {
+			messages = append(messages, next)
+		}
+	}
+	return messages
+}
