@@ -25,7 +25,7 @@ func (a *actor) act() {
 		case batch.SendInvoke:
 			err = a.sendInvoke(worker, action, extensions)
 		case batch.SendCancel:
-			err = a.send(worker, action.Instance, bus.CallCancel, "", attempt)
+			err = a.send(worker, action.Instance, action.Index, bus.CallCancel, "", attempt)
 		case batch.SendAck:
 			a.e.link.ack(worker, action.Instance, attempt)
 			a.discardUpload(worker, attempt)
@@ -40,8 +40,8 @@ func (a *actor) act() {
 	}
 }
 
-func (a *actor) send(worker, instance, verb, reply string, data any) error {
-	envelope := bus.Envelope{Type: bus.CallType(verb), Traceparent: a.machine.Request.Traceparent}
+func (a *actor) send(worker, instance string, index int, verb, reply string, data any) error {
+	envelope := bus.Envelope{Type: bus.CallType(verb), Traceparent: a.traceparent(index)}
 	return envelope.Publish(a.e.nc, bus.FamilyCall.Subject(worker, instance, verb), reply, data)
 }
 
@@ -58,7 +58,7 @@ func (a *actor) sendPlan(action batch.Action) error {
 	}
 	request := a.machine.PlanRequest(action.Index)
 	instance := instances[a.e.planTurn.Add(1)%uint64(len(instances))]
-	return a.send(tool.Worker, instance.ID, bus.CallPlan, replySubject(tool.Worker, a.e.id, request.CallKey, planMark, action.Number), request)
+	return a.send(tool.Worker, instance.ID, action.Index, bus.CallPlan, replySubject(tool.Worker, a.e.id, request.CallKey, planMark, action.Number), request)
 }
 
 func (a *actor) sendInvoke(worker string, action batch.Action, extensions func() (*secretValues, error)) error {
@@ -76,7 +76,7 @@ func (a *actor) sendInvoke(worker string, action batch.Action, extensions func()
 		}
 		invocation.Extensions = values.forCall(action.Index, tool.Extensions)
 	}
-	err := a.send(worker, action.Instance, bus.CallInvoke, replySubject(worker, a.e.id, invocation.CallKey, "", action.Number), &invocation)
+	err := a.send(worker, action.Instance, action.Index, bus.CallInvoke, replySubject(worker, a.e.id, invocation.CallKey, "", action.Number), &invocation)
 	// After any other error, the bytes may be on their way.
 	if errors.Is(err, nats.ErrMaxPayload) || errors.Is(err, nats.ErrReconnectBufExceeded) {
 		a.machine.Unsent(action)

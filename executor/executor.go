@@ -43,6 +43,8 @@ type Options struct {
 	Identity func(name string) (schemas.Identity, bool)
 	// Room says how much the store holds and, if that is known, how much more it takes.
 	Room func(context.Context) (used, free int64, known bool, err error)
+	// Observer may be nil.
+	Observer Observer
 }
 
 // Executor is one daemon's share of running batches.

@@ -97,6 +97,7 @@ func (a *actor) commit() error {
 		if record.Owner != "" && record.Owner != a.e.id {
 			a.e.peers.poke(record.Owner, a.key)
 		}
+		a.observe(staged[:len(record.Facts)])
 		if err := a.announce(staged[:len(record.Facts)]); err != nil {
 			return err
 		}

@@ -24,7 +24,8 @@ var (
 // Call is one running call: who made it, with what, and what it was allowed. Its methods are safe for concurrent use.
 type Call struct {
 	schemas.Invocation
-	// Traceparent is the W3C trace context of the call, if the agent gave one.
+	// Traceparent is the W3C trace context of the call, if the agent gave one or the daemon traces.
+	// The handler's context carries it too, as an OpenTelemetry span.
 	Traceparent string
 
 	link bus.Link

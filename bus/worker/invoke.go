@@ -102,7 +102,7 @@ func (in *instance) execute(tool *binding, call *Call) []byte {
 	call.begin()
 	err := call.ctx.Err()
 	if err == nil {
-		result, err = tool.run(call.ctx, call)
+		result, err = in.runTraced(tool, call)
 	}
 	if stopped(call.ctx, err) {
 		result = schemas.Answer{Stopped: true}

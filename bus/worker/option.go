@@ -3,6 +3,8 @@ package worker
 import (
 	"log/slog"
 	"time"
+
+	"go.opentelemetry.io/otel/trace"
 )
 
 // Option changes how [Serve] works.
@@ -13,6 +15,7 @@ type options struct {
 	drainTimeout   time.Duration
 	log            *slog.Logger
 	onAnnounce     func(warnings []string, err error)
+	tracer         trace.Tracer
 }
 
 // MaxConcurrency limits how many calls run at once. By default only the daemon's pool does.
@@ -23,6 +26,15 @@ func DrainTimeout(timeout time.Duration) Option { return func(o *options) { o.dr
 
 // Logger receives internal errors and the daemon's warnings, in place of [slog.Default].
 func Logger(log *slog.Logger) Option { return func(o *options) { o.log = log } }
+
+// TracerProvider records a span round each handler, below the daemon's span of the call. Nil, the default, records none.
+func TracerProvider(provider trace.TracerProvider) Option {
+	return func(o *options) {
+		if o.tracer = nil; provider != nil {
+			o.tracer = provider.Tracer("github.com/toolbus/toolbus/bus/worker")
+		}
+	}
+}
 
 // OnAnnounce calls a function with the daemon's answer to each of this instance's announcements: its warnings, or its
 // refusal. The function must return promptly.

@@ -12,6 +12,7 @@ import (
 	"github.com/toolbus/toolbus/internal/mount"
 	"github.com/toolbus/toolbus/internal/settings"
 	"github.com/toolbus/toolbus/internal/view"
+	"github.com/toolbus/toolbus/internal/webhook"
 	"github.com/toolbus/toolbus/permission"
 )
 
@@ -50,6 +51,9 @@ func checkCommand() *cobra.Command {
 				return err
 			}
 			if _, err := permission.Compile(file.Policy); err != nil {
+				return err
+			}
+			if _, err := webhook.Compile(file.Webhooks); err != nil {
 				return err
 			}
 			found := checked{paths, len(file.Policy.Rules), len(file.MCPServers), len(file.Sources), len(file.Webhooks), nil}

@@ -18,7 +18,9 @@ import (
 	"github.com/toolbus/toolbus/internal/gateway"
 	"github.com/toolbus/toolbus/internal/results"
 	"github.com/toolbus/toolbus/internal/settings"
+	"github.com/toolbus/toolbus/internal/telemetry"
 	"github.com/toolbus/toolbus/internal/tuning"
+	"github.com/toolbus/toolbus/internal/webhook"
 	"github.com/toolbus/toolbus/permission"
 )
 
@@ -45,6 +47,8 @@ type Daemon struct {
 	router     *router
 	sources    *ownSources
 	gateway    *gateway.Server
+	telemetry  *telemetry.Telemetry
+	webhooks   *webhook.Service
 
 	ready atomic.Bool
 	// closers undo the start, last first.
@@ -59,11 +63,15 @@ func Start(ctx context.Context, options Options) (_ *Daemon, err error) {
 			d.close(context.WithoutCancel(ctx))
 		}
 	}()
-	file, policy, err := checked(config.Load(options.ConfigPaths, options.Workspace))
+	file, err := config.Load(options.ConfigPaths, options.Workspace)
+	policy, hooks, err := compile(file, err)
 	if err != nil {
 		return nil, err
 	}
 	if err := d.openParts(ctx, file, policy); err != nil {
+		return nil, err
+	}
+	if err := d.openWebhooks(ctx, hooks); err != nil {
 		return nil, err
 	}
 	if err := d.route(); err != nil {
@@ -78,6 +86,7 @@ func Start(ctx context.Context, options Options) (_ *Daemon, err error) {
 	if err := d.executor.Recover(ctx); err != nil {
 		return nil, err
 	}
+	d.webhooks.Send(hooks)
 	d.background(func(ctx context.Context) { d.watchConfig(ctx, file) })
 	d.background(tuning.PaceCollector)
 	d.ready.Store(true)
@@ -91,6 +100,8 @@ func Start(ctx context.Context, options Options) (_ *Daemon, err error) {
 
 func (d *Daemon) openParts(ctx context.Context, file config.File, policy *permission.Policy) (err error) {
 	s := d.options.Settings
+	d.telemetry = telemetry.Open(ctx, d.options.Version, d.log)
+	d.onClose(d.telemetry.Close)
 	if d.broker, err = broker.Open(ctx, s, d.log); err != nil {
 		return err
 	}
@@ -117,7 +128,7 @@ func (d *Daemon) openParts(ctx context.Context, file config.File, policy *permis
 	d.executor, err = executor.Open(ctx, executor.Options{
 		Settings: s, Store: store, Catalog: d.catalog, Permission: d.permission, Results: d.results,
 		Log: d.log, Version: d.options.Version, Key: d.broker.Key(), Alone: d.broker.Embedded(),
-		Identity: identities.Lookup, Room: d.broker.Room,
+		Identity: identities.Lookup, Room: d.broker.Room, Observer: d.telemetry,
 	})
 	if err != nil {
 		return err

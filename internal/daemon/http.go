@@ -25,7 +25,7 @@ func (d *Daemon) serveHTTP() (err error) {
 	})
 	server, err := gateway.Listen(gateway.Options{
 		Settings: s, Log: d.log, Connect: d.broker.ConnectAs, Authenticate: d.broker.Identities().Authenticate,
-		Key: d.broker.Key(), Ready: d.readiness, MCP: mcp,
+		Key: d.broker.Key(), Ready: d.readiness, MCP: mcp, Metrics: d.telemetry.Handler(d.statusForMetrics),
 	})
 	d.onClose(func(ctx context.Context) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), httpGrace)

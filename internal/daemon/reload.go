@@ -2,19 +2,22 @@ package daemon
 
 import (
 	"context"
+	"errors"
 	"reflect"
 
 	"github.com/toolbus/toolbus/internal/config"
+	"github.com/toolbus/toolbus/internal/webhook"
 	"github.com/toolbus/toolbus/permission"
 )
 
-// checked adds the compiled policy to a config that has loaded.
-func checked(file config.File, err error) (config.File, *permission.Policy, error) {
+// compile checks the policy and webhooks of a config that has loaded.
+func compile(file config.File, err error) (*permission.Policy, []webhook.Hook, error) {
 	if err != nil {
-		return file, nil, err
+		return nil, nil, err
 	}
 	policy, err := permission.Compile(file.Policy)
-	return file, policy, err
+	hooks, hooksErr := webhook.Compile(file.Webhooks)
+	return policy, hooks, errors.Join(err, hooksErr)
 }
 
 // watchConfig applies each change of the config files. A bad one changes nothing.
@@ -23,7 +26,7 @@ func (d *Daemon) watchConfig(ctx context.Context, current config.File) {
 		return
 	}
 	config.Watch(ctx, d.options.ConfigPaths, d.options.Workspace, func(file config.File, err error) {
-		file, policy, err := checked(file, err)
+		policy, hooks, err := compile(file, err)
 		switch {
 		case err != nil:
 			d.log.Error().Err(err).Msg("the config was refused, and the old one stays")
@@ -32,6 +35,7 @@ func (d *Daemon) watchConfig(ctx context.Context, current config.File) {
 			d.permission.SetPolicy(policy)
 			d.catalog.Reconfigure(file)
 			d.sources.reconfigure(file)
+			d.reloadWebhooks(ctx, hooks)
 			d.log.Info().Str("policy", d.permission.PolicyHash()).Msg("config reloaded")
 		}
 	})

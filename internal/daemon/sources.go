@@ -57,15 +57,16 @@ func (d *Daemon) serveSources(ctx context.Context, file config.File) error {
 	}
 	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var workers sync.WaitGroup
+	traced := worker.TracerProvider(d.telemetry.TracerProvider())
 	for _, source := range sources {
 		workers.Go(func() {
-			err := worker.Serve(serving, nc, source, worker.DrainTimeout(drain), worker.Logger(slog.New(zerolog.NewSlogHandler(d.log))))
+			err := worker.Serve(serving, nc, source, traced, worker.DrainTimeout(drain), worker.Logger(slog.New(zerolog.NewSlogHandler(d.log))))
 			if err != nil {
 				d.log.Error().Err(err).Msg("one of the daemon's own sources has stopped")
 			}
 		})
 	}
-	d.sources.mounts = mount.Start(serving, nc, file.MCPServers, d.log)
+	d.sources.mounts = mount.Start(serving, nc, file.MCPServers, d.log, traced)
 	d.onClose(func(ctx context.Context) {
 		stop()
 		d.sources.mounts.Close(ctx)

@@ -43,7 +43,9 @@ func Spawn(t testing.TB, env []string, path string, args ...string) *Process {
 }
 
 func environment(added []string) []string {
-	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "TOOLBUS_") })
+	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		return strings.HasPrefix(entry, "TOOLBUS_") || strings.HasPrefix(entry, "OTEL_")
+	})
 	// The race detector otherwise sleeps for a second at each exit.
 	return slices.Concat(inherited, []string{"GORACE=atexit_sleep_ms=0"}, added)
 }

@@ -90,7 +90,7 @@ func (m *mount) remove() {
 }
 
 // serve offers the source until it is removed or the context ends, and returns once the server has ended too.
-func (m *mount) serve(ctx context.Context, nc *nats.Conn) {
+func (m *mount) serve(ctx context.Context, nc *nats.Conn, shared []worker.Option) {
 	ctx, withdraw := context.WithCancel(ctx)
 	var farewell sync.WaitGroup
 	farewell.Go(func() {
@@ -104,10 +104,10 @@ func (m *mount) serve(ctx context.Context, nc *nats.Conn) {
 		}
 	})
 	// The drain has no limit of its own: calls have their timeouts, and Close ends them through m.running.
-	options := []worker.Option{
+	options := append([]worker.Option{
 		worker.DrainTimeout(math.MaxInt64 / 2), worker.OnAnnounce(m.judged),
 		worker.Logger(slog.New(zerolog.NewSlogHandler(m.log))),
-	}
+	}, shared...)
 	for ctx.Err() == nil && !nc.IsClosed() {
 		if err := worker.Serve(ctx, nc, m.source, options...); err != nil {
 			m.log.Error().Err(err).Msg("cannot offer the MCP server's tools")

@@ -9,13 +9,15 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 
+	"github.com/toolbus/toolbus/bus/worker"
 	"github.com/toolbus/toolbus/internal/config"
 )
 
 // Set is the servers of one config. It is safe for concurrent use.
 type Set struct {
-	nc  *nats.Conn
-	log zerolog.Logger
+	nc      *nats.Conn
+	log     zerolog.Logger
+	options []worker.Option
 	// serving ends when the mounts are to take no more calls, and running when those that they have are to stop.
 	serving, running context.Context
 	withdraw, abort  context.CancelFunc
@@ -27,8 +29,8 @@ type Set struct {
 
 // Start connects to the servers in the background, less the disabled ones. When the context ends they start to drain,
 // as on Close, which the caller must still call.
-func Start(ctx context.Context, nc *nats.Conn, servers []config.MCPServer, log zerolog.Logger) *Set {
-	s := &Set{nc: nc, log: log}
+func Start(ctx context.Context, nc *nats.Conn, servers []config.MCPServer, log zerolog.Logger, options ...worker.Option) *Set {
+	s := &Set{nc: nc, log: log, options: options}
 	s.serving, s.withdraw = context.WithCancel(ctx)
 	s.running, s.abort = context.WithCancel(context.WithoutCancel(ctx))
 	s.Update(servers)
@@ -56,7 +58,7 @@ func (s *Set) Update(servers []config.MCPServer) {
 		delete(unlisted, server.SourceID())
 		if m == nil {
 			m = newMount(s.running, server, s.log)
-			s.tasks.Go(func() { m.serve(s.serving, s.nc) })
+			s.tasks.Go(func() { m.serve(s.serving, s.nc, s.options) })
 		} else if !reflect.DeepEqual(m.configured(), server) {
 			m.configure(server)
 		}
