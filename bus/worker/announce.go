@@ -28,7 +28,7 @@ func (in *instance) keepAnnounced(ctx context.Context) error {
 		var again <-chan time.Time
 		switch {
 		case ctx.Err() != nil:
-			return nil
+			return nil //nolint:nilerr // the end of the context is how Serve is asked to stop
 		case err == nil:
 			in.accepted.Store(offered)
 			waitingFor = ""

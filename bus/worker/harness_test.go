@@ -104,7 +104,8 @@ func (w *wire) start(source *worker.Source, options ...worker.Option) {
 	w.t.Cleanup(func() {
 		w.worker.Close() // so that it does not wait for acks
 		w.stop()
-		<-w.served
+		for range w.served { // a test that cares about the error has read it
+		}
 	})
 }
 

@@ -60,7 +60,7 @@ func (in Inbox) Run(ctx context.Context) error {
 		}
 	}
 	stop(nil)
-	for range arrived { //nolint:revive // lets the goroutine end
+	for range arrived { // lets the goroutine end
 	}
 	if err := context.Cause(ctx); !errors.Is(err, errQuit) && !errors.Is(err, context.Canceled) {
 		return err
