@@ -135,8 +135,14 @@ func (e *Executor) Abandon(ctx context.Context) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	return len(addresses), e.applyAll(ctx, addresses, func(a *actor) error {
+	err = e.applyAll(ctx, addresses, func(a *actor) error {
 		a.machine.Abandon()
 		return nil
 	})
+	if err != nil {
+		return 0, err
+	}
+	// Nothing is unfinished now, so the next daemon need not read the whole journal again.
+	e.sweeper.moveTo(e.journal.Seen())
+	return len(addresses), e.sweeper.storeMark(ctx)
 }

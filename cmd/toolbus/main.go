@@ -14,6 +14,7 @@ var version = "dev"
 var commands = []func() *cobra.Command{
 	approveCommand,
 	auditCommand,
+	backupCommand,
 	cancelCommand,
 	checkCommand,
 	consoleCommand,
@@ -29,6 +30,7 @@ var commands = []func() *cobra.Command{
 	natsConfigCommand,
 	pendingCommand,
 	policyCommand,
+	restoreCommand,
 	runCommand,
 	serveCommand,
 	statusCommand,
@@ -38,6 +40,7 @@ var commands = []func() *cobra.Command{
 }
 
 func main() {
+	version = builtVersion(version)
 	root := &cobra.Command{
 		Use:   "toolbus",
 		Short: "Run an AI agent's tool calls, with approvals and results that outlive crashes",

@@ -2,6 +2,7 @@ package main
 
 import (
 	"runtime"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 )
@@ -19,4 +20,12 @@ func versionCommand() *cobra.Command {
 	}
 	p.addFlag(cmd)
 	return cmd
+}
+
+// builtVersion falls back on the tag or commit that go build and go install record.
+func builtVersion(stamped string) string {
+	if info, ok := debug.ReadBuildInfo(); ok && stamped == "dev" && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return stamped
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/internal/identity"
 	"github.com/toolbus/toolbus/internal/settings"
-	"github.com/toolbus/toolbus/internal/store"
 )
 
 // Accounts is what an outside NATS server needs in order to keep identities apart.
@@ -43,19 +42,11 @@ func ReadAccounts(ctx context.Context, s settings.Settings) (Accounts, error) {
 }
 
 func readRoster(ctx context.Context, s settings.Settings, secret identity.Secret) (identity.Roster, error) {
-	server, err := newOutside(s)
+	shared, err := DialStore(s, secret)
 	if err != nil {
 		return identity.Roster{}, err
 	}
-	nc, err := server.connect(bus.OwnWorker, secret.DaemonToken())
-	if err != nil {
-		return identity.Roster{}, err
-	}
-	defer nc.Close()
-	shared, err := store.New(nc, s.Replicas)
-	if err != nil {
-		return identity.Roster{}, err
-	}
+	defer shared.Conn.Close()
 	return identity.ReadRoster(ctx, shared, secret)
 }
 

@@ -41,6 +41,8 @@ type Broker struct {
 	backend    backend
 	store      *store.Store
 	identities atomic.Pointer[identity.Registry]
+	// storeOnly says that the secret was given, and that no identities are loaded.
+	storeOnly bool
 	// closers are run last to first.
 	closers   []func()
 	closeOnce sync.Once
@@ -73,8 +75,10 @@ func (b *Broker) open(ctx context.Context) error {
 	b.closers = append(b.closers, unlock)
 	// A killed daemon leaves its file behind, which would tell clients that this one is ready.
 	b.removeLocal()
-	if b.secret, err = loadSecret(b.settings); err != nil {
-		return err
+	if !b.storeOnly {
+		if b.secret, err = loadSecret(b.settings); err != nil {
+			return err
+		}
 	}
 	if !b.Embedded() {
 		return b.openOutside(ctx)
@@ -114,6 +118,12 @@ func (b *Broker) openStore() error {
 }
 
 func (b *Broker) openIdentities(ctx context.Context, notice string) error {
+	if b.storeOnly {
+		return nil
+	}
+	if err := b.store.Claim(ctx); err != nil {
+		return err
+	}
 	registry, err := identity.Open(ctx, b.store, b.secret, identity.Options{Changed: b.identityChanged, Notice: notice})
 	if errors.Is(err, identity.ErrWrongSecret) {
 		return fmt.Errorf("%w than %s: set TOOLBUS_KEY_FILE to that key", err, b.settings.KeyFile)

@@ -28,9 +28,18 @@ func ReadSecret(path string) (Secret, error) {
 	if err != nil {
 		return Secret{}, err
 	}
+	secret, err := ParseSecret(text)
+	if err != nil {
+		return Secret{}, fmt.Errorf("%s is %w: put the original back", path, err)
+	}
+	return secret, nil
+}
+
+// ParseSecret reads a key file's content.
+func ParseSecret(text []byte) (Secret, error) {
 	decoded, err := hex.DecodeString(string(bytes.TrimSpace(text)))
 	if err != nil || len(decoded) != len(Secret{}) {
-		return Secret{}, fmt.Errorf("%s is not a key, which is 64 hex digits: put the original back", path)
+		return Secret{}, errors.New("not a key, which is 64 hex digits")
 	}
 	return Secret(decoded), nil
 }

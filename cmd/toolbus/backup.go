@@ -1,0 +1,44 @@
+package main
+
+import (
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolbus/toolbus/internal/backup"
+	"github.com/toolbus/toolbus/internal/settings"
+)
+
+func backupCommand() *cobra.Command {
+	var p printer
+	cmd := &cobra.Command{
+		Use:   "backup FILE",
+		Short: "Copy the store and its key to a new file, while the daemon runs",
+		Long: `Copy the store and its key to a new file, whether or not the daemon is running.
+
+Run it as the daemon's user, with the daemon's TOOLBUS_ variables. The file is as
+secret as the data folder: whoever can read it can approve calls.`,
+		Example: "  toolbus backup monday.zip",
+		Args:    takes(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			s, err := settings.Load()
+			if err != nil {
+				return err
+			}
+			// An interrupt must not leave a part of a secret file behind.
+			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+			defer stop()
+			created, err := backup.Create(ctx, s, args[0], version)
+			if err != nil {
+				return err
+			}
+			return p.print(created, func() {
+				p.out.Linef("Wrote %s (%d bytes). It holds the key: keep it as secret as the data folder.", created.Path, created.Bytes)
+			})
+		},
+	}
+	p.addFlag(cmd)
+	return cmd
+}
