@@ -93,6 +93,18 @@ func (c *Cluster) Env() []string {
 func (c *Cluster) Reload() {
 	c.t.Helper()
 	c.writeAccounts("TOOLBUS_NATS_URL=" + c.URL)
+	c.reloadNodes()
+}
+
+// Rekey gives the running nodes a new store's accounts, for the key that is now in KeyFile.
+func (c *Cluster) Rekey() {
+	c.t.Helper()
+	c.writeAccounts()
+	c.reloadNodes()
+}
+
+func (c *Cluster) reloadNodes() {
+	c.t.Helper()
 	for _, node := range c.Nodes {
 		// A new account's requests cross only after the second reload.
 		for reloads := 0; reloads < 2 && node.Running(); reloads++ {
