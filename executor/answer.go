@@ -3,9 +3,7 @@ package executor
 import (
 	"context"
 	"errors"
-	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/nats-io/nats.go"
 
@@ -14,16 +12,13 @@ import (
 	"github.com/toolbus/toolbus/schemas"
 )
 
-// openInto decodes what a worker sent, in any mode. Bytes that are not UTF-8 would make every later event invalid JSON.
+// openInto decodes what a worker sent, in any mode.
 func openInto(msg *nats.Msg, value any) error {
 	in, err := bus.Open(msg)
 	if err != nil {
 		return err
 	}
-	if !utf8.Valid(in.Data) {
-		in.Data = []byte(strings.ToValidUTF8(string(in.Data), "\uFFFD"))
-	}
-	if err := bus.Unmarshal(in.Data, value); err != nil {
+	if err := bus.UnmarshalAnswer(in.Data, value); err != nil {
 		return schemas.Errorf(schemas.CodeInvalidRequest, "unreadable data: %v", err)
 	}
 	return nil

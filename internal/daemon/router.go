@@ -146,7 +146,7 @@ func (r *router) answer(h handler, name string, msg *nats.Msg) (reply any, err e
 	if err != nil {
 		return nil, err
 	}
-	if tooDeep(in.Data, r.settings.MaxDepth) {
+	if bus.TooDeep(in.Data, r.settings.MaxDepth) {
 		return nil, schemas.Errorf(schemas.CodeTooLarge, "the request is nested more than %d deep (TOOLBUS_MAX_DEPTH)", r.settings.MaxDepth)
 	}
 	return h.answer(r.ctx, caller{identity, in})

@@ -1,7 +1,6 @@
 package daemon
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -85,28 +84,6 @@ func waitOn(milliseconds *int64, returnOn schemas.ReturnOn) (executor.Wait, erro
 	duration, err := waitFor(milliseconds)
 	return executor.Wait{For: duration, ReturnOn: returnOn},
 		cmp.Or(err, oneOf("return_on", returnOn, schemas.ReturnOnCompletion, schemas.ReturnOnPermission))
-}
-
-// tooDeep reports whether JSON goes deeper than the limit.
-func tooDeep(data []byte, limit int) bool {
-	if bytes.Count(data, []byte("{"))+bytes.Count(data, []byte("[")) <= limit {
-		return false
-	}
-	depth, inString := 0, false
-	for i := 0; i < len(data) && depth <= limit; i++ {
-		switch c := data[i]; {
-		case c == '"':
-			inString = !inString
-		case inString && c == '\\':
-			i++
-		case inString:
-		case c == '{' || c == '[':
-			depth++
-		case c == '}' || c == ']':
-			depth--
-		}
-	}
-	return depth > limit
 }
 
 // messageOf is an error's text, less its code if it has one.

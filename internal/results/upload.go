@@ -1,7 +1,6 @@
 package results
 
 import (
-	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -10,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"time"
-	"unicode/utf8"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -89,10 +87,7 @@ func (s *Store) Collect(ctx context.Context, worker, upload string) (schemas.Ans
 		}
 		whole = append(whole, msg.Data[sizeBytes:]...)
 	}
-	if !utf8.Valid(whole) {
-		whole = bytes.ToValidUTF8(whole, []byte("\uFFFD")) // raw values would carry them into every later event
-	}
-	if err := bus.Unmarshal(whole, &answer); err != nil {
+	if err := bus.UnmarshalAnswer(whole, &answer); err != nil {
 		return schemas.Answer{}, schemas.Errorf(schemas.CodeInvalidRequest, "upload %s is not an answer: %v", upload, err)
 	}
 	if answer.Upload != "" {
