@@ -119,7 +119,7 @@ func (m *Machine) takeAnswer(c *call, f *flight) {
 	case answer.Refused == schemas.RefusedExpired && c.running.Resumable && !answer.Unseen && (!f.mine || f.sends > 1):
 		m.lose(c, "its worker no longer remembers it")
 	case answer.Refused == schemas.RefusedUnknownTool:
-		m.release(c)
+		m.stage(Fact{Released: &Release{Index: c.index}})
 		m.failWith(c, Unavailable(schemas.UnavailableNotCurrentlyCallable, "The tool's worker does not offer it now."))
 	case answer.Refused == schemas.RefusedBusy, answer.Refused == schemas.RefusedExpired:
 		m.release(c)
