@@ -39,6 +39,9 @@ func (a *actor) track() error {
 		if err := a.writeIndex(); err != nil {
 			return err
 		}
+	case listed:
+		a.pass.listed() // that of a resend, which was let in before it was known to be one
+		return nil
 	default:
 		return nil
 	}

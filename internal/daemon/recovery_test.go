@@ -6,6 +6,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/internal/daemontest"
 	"github.com/toolbus/toolbus/schemas"
 )
@@ -128,4 +129,22 @@ func TestAFullStoreFinishesWhatItAcceptedAndRecovers(t *testing.T) {
 	wantCode(t, f.allow(promptID), "")
 	daemontest.Eventually(t, "room", func() bool { return large() == nil })
 	f.wantStarts(`post{}`)
+}
+
+func TestAResendOfAWaitingBatchCountsOnceAndHoldsUpNoStop(t *testing.T) {
+	f := newFixture(t, daemontest.WithEnv("TOOLBUS_DRAIN_TIMEOUT=5m", "TOOLBUS_MAX_UNFINISHED=2"))
+	f.prompted(batchOf("b", call("post", `{}`)))
+	f.Restart()
+	daemontest.Eventually(t, "the agent to reconnect", func() bool {
+		_, err := f.sendRaw(`{"session_id":"s","batch_id":"empty","calls":[]}`)
+		return err == nil
+	})
+	const resend = `{"session_id":"s","batch_id":"b","calls":[{"name":"post","arguments":{}}],"wait_ms":`
+	must(0, f.raw.PublishRequest(bus.Run.Subject("agent"), f.raw.NewInbox(), []byte(resend+`60000}`)))
+	must(f.sendRaw(resend + `200}`))
+	// The batch counts once against the limit, which leaves room for another.
+	must(f.sendRaw(`{"session_id":"s","batch_id":"other","calls":[]}`))
+	if status := f.Stop(); status != 0 {
+		t.Fatalf("exit status %d after\n%s", status, f.Log())
+	}
 }
