@@ -34,7 +34,9 @@ const (
 
 const (
 	// spentLife is how long an id stays taken, so that a Store repeated after a crash cannot undo a revocation.
-	spentLife   = 24 * time.Hour
+	spentLife = 24 * time.Hour
+	// sessionLife bounds the grants of a session that is never ended.
+	sessionLife = 7 * 24 * time.Hour
 	defaultPage = 100
 	maxPage     = 500
 	maxID       = 200
@@ -73,7 +75,10 @@ func (e *Engine) Store(ctx context.Context, grants []schemas.Grant) error {
 func lifeOf(g schemas.Grant) time.Duration {
 	const longest = 50 * 365 * 24 * time.Hour // the server's clock overflows not far beyond
 	left := time.Until(g.ExpiresAt)
-	if g.ExpiresAt.IsZero() || left > longest {
+	switch {
+	case g.SessionID != "" && (g.ExpiresAt.IsZero() || left > sessionLife):
+		return sessionLife
+	case g.ExpiresAt.IsZero() || left > longest:
 		return 0
 	}
 	return max(left, 0).Truncate(time.Second) + time.Second
