@@ -151,10 +151,20 @@ func (e *Engine) Revoke(ctx context.Context, id string, visible func(agent strin
 
 // EndSession drops a session's grants, and says how many there were.
 func (e *Engine) EndSession(ctx context.Context, agent, session string) (int, error) {
+	return e.endAll(ctx, func(g *schemas.Grant) bool { return g.Agent == agent && g.SessionID == session && session != "" })
+}
+
+// EndAgent drops all of an agent's grants.
+func (e *Engine) EndAgent(ctx context.Context, agent string) error {
+	_, err := e.endAll(ctx, func(g *schemas.Grant) bool { return g.Agent == agent })
+	return err
+}
+
+func (e *Engine) endAll(ctx context.Context, match func(*schemas.Grant) bool) (int, error) {
 	if err := e.Sync(ctx); err != nil {
 		return 0, err
 	}
-	grants := e.grants.filter(func(g *schemas.Grant) bool { return g.Agent == agent && g.SessionID == session && session != "" })
+	grants := e.grants.filter(match)
 	return len(grants), e.end(ctx, grants)
 }
 
