@@ -9,7 +9,6 @@ import (
 	"github.com/toolbus/toolbus/executor/internal/batch"
 	"github.com/toolbus/toolbus/executor/internal/journal"
 	"github.com/toolbus/toolbus/internal/store"
-	"github.com/toolbus/toolbus/schemas"
 )
 
 const (
@@ -115,10 +114,6 @@ func (x *openIndex) remove(ctx context.Context, key batch.Key) error {
 		return err
 	}
 	return x.mirror.Sync(ctx)
-}
-
-func (entry *openEntry) mayBeCoveredBy(grant schemas.Grant) bool {
-	return grant.Agent == entry.Agent && grant.Principal == entry.Principal && (grant.SessionID == "" || grant.SessionID == entry.SessionID)
 }
 
 // says reports whether two entries would make a daemon do the same.

@@ -13,6 +13,7 @@ import (
 	"github.com/toolbus/toolbus/executor/internal/batch"
 	"github.com/toolbus/toolbus/executor/internal/journal"
 	"github.com/toolbus/toolbus/internal/identity"
+	"github.com/toolbus/toolbus/permission"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -33,10 +34,9 @@ func (e *Executor) Reply(ctx context.Context, approver schemas.Identity, request
 		decided, err = a.machine.Reply(&reply)
 		return err
 	}}, func(*batch.Batch) schemas.PermissionDecided { return decided })
-	// A repeat may follow a crash between storing the decision and its grants. A much later one is not trusted with
-	// them, since a revoked grant's id is remembered only for a day.
-	if err == nil && len(answer.Grants) > 0 && answer.Grants[0].CreatedAt.Before(received) && received.Sub(answer.Grants[0].CreatedAt) < time.Hour {
-		err = e.options.Permission.Store(ctx, answer.Grants)
+	// A repeat may follow a crash between storing the decision and its grants.
+	if err == nil && len(answer.Grants) > 0 && answer.Grants[0].CreatedAt.Before(received) {
+		err = e.options.Permission.Store(ctx, permission.Repeatable(answer.Grants))
 	}
 	return answer, err
 }

@@ -1,9 +1,7 @@
 package executor
 
 import (
-	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/nats-io/nuid"
@@ -75,6 +73,12 @@ func (a *actor) reload() error {
 		a.agent = last.Agent
 		a.machine.Reset(b)
 		a.tracking.forget()
+		// The daemon that stored a reply may have died before it stored the reply's grants.
+		if b.Open() && b.Owner != "" && (b.Owner == a.e.id || !a.e.peers.alive(b.Owner)) {
+			if err := a.e.storeGrants(b.Grants()); err != nil {
+				return err
+			}
+		}
 	}
 	a.stale, a.loadedAt = false, asked
 	return nil
@@ -125,7 +129,8 @@ func (a *actor) announce(stored []batch.Staged) error {
 		switch fact := staged.Fact; {
 		case staged.Event.Type == schemas.EventPermissionRequested:
 			err = a.writeIndex()
-		case fact.Decided != nil && len(fact.Decided.Grants) > 0:
+			a.lookForGrantsAgain()
+		case fact.Decided != nil:
 			err = a.e.storeGrants(fact.Decided.Grants)
 		case fact.Finished != nil:
 			a.e.tally(fact.Finished)
@@ -153,27 +158,4 @@ func (e *Executor) tally(result *schemas.Result) {
 	} else {
 		e.failed.Add(1)
 	}
-}
-
-// storeGrants keeps the grants of a reply that has won, and releases the other prompts that they cover.
-func (e *Executor) storeGrants(grants []schemas.Grant) error {
-	err := e.persist("store grants", func(ctx context.Context) error { return e.options.Permission.Store(ctx, grants) })
-	if err != nil {
-		return err
-	}
-	e.routines.Go(func() {
-		err := e.index.mirror.Sync(e.life)
-		if err == nil {
-			err = e.applyAll(e.life, e.index.find(func(entry *openEntry) bool {
-				return len(entry.Prompts) > 0 && slices.ContainsFunc(grants, entry.mayBeCoveredBy)
-			}), func(a *actor) error {
-				a.machine.ReleaseGranted()
-				return nil
-			})
-		}
-		if err != nil && e.life.Err() == nil {
-			e.log.Warn().Err(err).Msg("some prompts that a new grant covers still wait")
-		}
-	})
-	return nil
 }

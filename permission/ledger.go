@@ -71,6 +71,11 @@ func (e *Engine) Store(ctx context.Context, grants []schemas.Grant) error {
 	return e.Sync(ctx)
 }
 
+// Repeatable leaves out the grants that are too old to give to Store again, which would no longer know of a revocation.
+func Repeatable(grants []schemas.Grant) []schemas.Grant {
+	return slices.DeleteFunc(slices.Clone(grants), func(g schemas.Grant) bool { return time.Since(g.CreatedAt) > spentLife-time.Hour })
+}
+
 // lifeOf is how long the store keeps a grant, 0 being for good.
 func lifeOf(g schemas.Grant) time.Duration {
 	const longest = 50 * 365 * 24 * time.Hour // the server's clock overflows not far beyond

@@ -214,7 +214,9 @@ func (f *fixture) plainWorker(instance string, tools ...schemas.Tool) *plainWork
 	w := &plainWorker{nc: f.Conn(schemas.RoleWorker), invoked: make(chan *nats.Msg, 100)}
 	must(w.nc.ChanSubscribe(bus.FamilyCall.Subject("worker", instance, bus.CallInvoke), w.invoked))
 	for i := range tools {
-		tools[i].Description, tools[i].Permissions = "A tool for tests.", needsNothing
+		if tools[i].Description = "A tool for tests."; !tools[i].Plans {
+			tools[i].Permissions = needsNothing
+		}
 	}
 	announcement := schemas.Announcement{
 		Instance: instance, Source: schemas.Source{ID: "plain", Name: "Plain", Description: "Tools for tests.", Ordered: true, Tools: tools},

@@ -155,6 +155,17 @@ func (m *Machine) remember(p *prompt, reply *Reply, decision *Decision) error {
 	return nil
 }
 
+// Grants are those of every reply that has won.
+func (b *Batch) Grants() []schemas.Grant {
+	var grants []schemas.Grant
+	for _, p := range b.prompts {
+		if p.decision != nil {
+			grants = append(grants, p.decision.Grants...)
+		}
+	}
+	return grants
+}
+
 func (b *Batch) decided(p *prompt) schemas.PermissionDecided {
 	d := p.decision
 	return schemas.PermissionDecided{
