@@ -38,6 +38,7 @@ type actor struct {
 	loadedAt time.Time
 	stale    bool
 	owning   bool
+	panicked bool
 
 	commands []*command
 	waiters  []*command
@@ -55,8 +56,12 @@ type actor struct {
 func newActor(e *Executor, address journal.Address) *actor {
 	a := &actor{e: e, key: address.Key, agent: address.Agent, signal: make(chan struct{}, 1), stale: true}
 	a.world.actor = a
-	a.machine = batch.NewMachine(batch.Fold(a.key, nil), e.id, &a.world, time.Duration(e.options.Settings.QueueTimeout))
+	a.newMachine()
 	return a
+}
+
+func (a *actor) newMachine() {
+	a.machine = batch.NewMachine(batch.Fold(a.key, nil), a.e.id, &a.world, time.Duration(a.e.options.Settings.QueueTimeout))
 }
 
 func (a *actor) address() journal.Address { return journal.Address{Agent: a.agent, Key: a.key} }
@@ -67,16 +72,28 @@ func (a *actor) nudge() { a.e.post(journal.Address{Key: a.key}, input{}) }
 func (a *actor) run() {
 	tuning.GrowStack()
 	defer a.leave()
+	for !a.serve() {
+		continue
+	}
+}
+
+// serve reports whether the actor is done. It is not after a panic, which must cost no more than this batch.
+func (a *actor) serve() (done bool) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			a.survive(cause)
+		}
+	}()
 	timer := time.NewTimer(time.Hour)
 	defer timer.Stop()
 	for due := false; ; {
 		inbox, gone := a.e.takeInbox(a, !a.owning && len(a.waiters) == 0)
 		if gone {
-			return
+			return true
 		}
 		if a.e.life.Err() != nil {
 			a.hear(inbox)
-			return
+			return true
 		}
 		if urgent := a.hear(inbox); urgent || due || !a.lingerUntil.IsZero() && !a.machine.Unanswered() {
 			a.lingerUntil, due = time.Time{}, false

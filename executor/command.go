@@ -31,7 +31,7 @@ type command struct {
 
 	deadline time.Time
 	err      error
-	// answer is called once, in the actor, when the change is stored.
+	// answer is called in the actor, when the change is stored.
 	answer func(*batch.Batch, error)
 }
 
@@ -48,7 +48,10 @@ func perform[T any](ctx context.Context, e *Executor, address journal.Address, c
 		if err == nil && view != nil {
 			result.value = view(b)
 		}
-		done <- result
+		select {
+		case done <- result:
+		default: // after a panic, a command may be answered again
+		}
 	}
 	var none T
 	if !e.post(address, input{command: &cmd}) {

@@ -215,13 +215,30 @@ func (m *Machine) Cancel(index *int) (bool, error) {
 
 // Abandon ends every unfinished call as unknown. It is for a batch from a backup, which may have run since.
 func (m *Machine) Abandon() {
+	m.endAll(func(c *call) {
+		m.fail(c, schemas.StatusUnknown, unknownOutcome("toolbus was restored from a backup in which this call had not ended"))
+	})
+}
+
+// GiveUp ends every unfinished call, after a fault in the daemon.
+func (m *Machine) GiveUp() {
+	m.endAll(func(c *call) {
+		if c.starts > 0 {
+			m.fail(c, schemas.StatusUnknown, unknownOutcome("toolbus failed internally while it ran"))
+		} else {
+			m.fail(c, schemas.StatusError, schemas.Errorf(schemas.CodeInternal, "The call did not run, because toolbus failed internally."))
+		}
+	})
+}
+
+func (m *Machine) endAll(end func(*call)) {
 	if !m.Open() {
 		return
 	}
 	m.changeOwner(m.self)
 	for i := range m.calls {
 		if c := &m.calls[i]; c.result == nil {
-			m.fail(c, schemas.StatusUnknown, unknownOutcome("toolbus was restored from a backup in which this call had not ended"))
+			end(c)
 		}
 	}
 	m.endPrompts()
