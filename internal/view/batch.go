@@ -54,7 +54,7 @@ func result(s *terminal.Screen, batch schemas.Batch, r schemas.Result) {
 	if r.Attempts > 0 && r.Status != schemas.StatusBackground {
 		title = append(title, dim.Of("  %s", span(time.Duration(r.DurationMS)*time.Millisecond)))
 	}
-	if r.Summary != "" {
+	if output, _ := asText(r.Output); r.Summary != "" && r.Summary != output {
 		title = append(title, plain.Of("  %s", r.Summary))
 	}
 	s.Line(title...)

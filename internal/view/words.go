@@ -6,8 +6,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/internal/terminal"
@@ -77,7 +79,22 @@ func compact(raw json.RawMessage) string {
 	if json.Compact(&out, raw) != nil {
 		return string(raw)
 	}
-	return out.String()
+	return unescape(out.String())
+}
+
+// jsonEscape takes an escaped backslash as a whole, so that what follows it is not mistaken for an escape.
+var jsonEscape = regexp.MustCompile(`\\\\|\\u[[:xdigit:]]{4}`)
+
+// unescape spells out the characters that JSON text escapes without need. Go's encoder does that to "<" and "&",
+// Python's to every accent, and a model could to hide a word from its approver.
+func unescape(text string) string {
+	return jsonEscape.ReplaceAllStringFunc(text, func(escape string) string {
+		code, err := strconv.ParseUint(escape[2:], 16, 16)
+		if r := rune(code); err == nil && unicode.IsPrint(r) && r != '"' && r != '\\' {
+			return string(r)
+		}
+		return escape
+	})
 }
 
 // value writes JSON for reading, with every digit and key as it came. Text of several lines is shown as those lines.
@@ -124,7 +141,7 @@ func indented(raw json.RawMessage) string {
 	if line := compact(raw); len(line) <= 72 || json.Indent(&out, raw, "", "  ") != nil {
 		return line
 	}
-	return out.String()
+	return unescape(out.String())
 }
 
 func permission(p schemas.Permission) string {
