@@ -21,7 +21,20 @@ func Load(paths []string, workspace string) (File, error) {
 	if err != nil {
 		return File{}, err
 	}
+	if err := refuseBlank(paths, contents); err != nil {
+		return File{}, err
+	}
 	return load(paths, contents, workspace)
+}
+
+// refuseBlank stops a file with no content, which is far more often a failed save than a wish, and would drop its rules.
+func refuseBlank(paths, contents []string) error {
+	for i, content := range contents {
+		if strings.TrimSpace(content) == "" {
+			return fmt.Errorf("%s is empty: write {} in it if that is meant", paths[i])
+		}
+	}
+	return nil
 }
 
 func readAll(paths []string) ([]string, error) {

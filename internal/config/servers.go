@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -68,17 +69,18 @@ func (l *loader) server(e entry) MCPServer {
 	return server
 }
 
+var bareNumber = regexp.MustCompile(`^\d{1,9}(\.\d+)?$`)
+
 func isNumber(node *yaml.Node) bool {
-	_, err := strconv.ParseUint(node.Value, 10, 32)
-	return node.Kind == yaml.ScalarNode && err == nil
+	return node.Kind == yaml.ScalarNode && bareNumber.MatchString(node.Value)
 }
 
 func bareTimeout(digits string) *Duration {
-	number, _ := strconv.ParseInt(digits, 10, 64)
+	number, _ := strconv.ParseFloat(digits, 64)
 	if number <= maxTimeoutSeconds {
-		return new(Duration(time.Duration(number) * time.Second))
+		return new(Duration(number * float64(time.Second)))
 	}
-	return new(Duration(time.Duration(number) * time.Millisecond))
+	return new(Duration(number * float64(time.Millisecond)))
 }
 
 // withoutNulls drops the variables that VS Code lets a file leave unset.

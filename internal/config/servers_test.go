@@ -44,6 +44,11 @@ func TestOtherProgramsFilesLoadUnchanged(t *testing.T) {
 			  "mcpServers": {"s": {"command": "x", "timeout": 3600, "autoApprove": ["t"], "disabled": false, "prefix": ""}}}`,
 			MCPServer{Command: "x", Timeout: new(Duration(time.Hour)), Prefix: new("")},
 		},
+		"fraction.json": {
+			`{
+			  "mcpServers": {"s": {"command": "x", "timeout": 1.5}}}`,
+			MCPServer{Command: "x", Timeout: new(Duration(1500 * time.Millisecond))},
+		},
 		"milliseconds.json": {
 			`{
 			  "mcpServers": {"s": {"httpUrl": "http://h.example", "timeout": 3601, "trust": true}}}`,

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -28,11 +27,7 @@ func Watch(ctx context.Context, paths []string, workspace string, changed func(F
 	}
 	latest, since := take(paths), time.Now()
 	reported, wasReported := latest, false
-	filled := make([]bool, len(paths))
 	for ticks := time.Tick(pollInterval); ; {
-		for i, content := range reported.contents {
-			filled[i] = filled[i] || strings.TrimSpace(content) != ""
-		}
 		select {
 		case <-ctx.Done():
 			return
@@ -45,7 +40,7 @@ func Watch(ctx context.Context, paths []string, workspace string, changed func(F
 			continue
 		}
 		reported, wasReported = latest, true
-		changed(latest.load(paths, workspace, filled))
+		changed(latest.load(paths, workspace))
 	}
 }
 
@@ -81,15 +76,12 @@ func (s snapshot) wait(before snapshot) time.Duration {
 	return settle
 }
 
-// load refuses a file that once had content and has none, which is far more often a failed save than a wish.
-func (s snapshot) load(paths []string, workspace string, filled []bool) (File, error) {
+func (s snapshot) load(paths []string, workspace string) (File, error) {
 	if s.err != nil {
 		return File{}, s.err
 	}
-	for i, content := range s.contents {
-		if filled[i] && strings.TrimSpace(content) == "" {
-			return File{}, fmt.Errorf("%s is empty: write {} in it if that is meant", paths[i])
-		}
+	if err := refuseBlank(paths, s.contents); err != nil {
+		return File{}, err
 	}
 	return load(paths, s.contents, workspace)
 }

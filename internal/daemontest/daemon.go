@@ -1,6 +1,7 @@
 package daemontest
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -43,7 +44,7 @@ func WithArgs(args ...string) Option {
 }
 
 // WithConfig serves a config file with this YAML or JSON.
-func WithConfig(text string) Option { return func(d *Daemon) { d.config = &text } }
+func WithConfig(text string) Option { return func(d *Daemon) { d.config = new(cmp.Or(text, "{}")) } }
 
 // WithWorkspace serves the workspace tools on a folder.
 func WithWorkspace(dir string) Option { return func(d *Daemon) { d.Workspace = dir } }
