@@ -1,6 +1,8 @@
 package main
 
 import (
+	"errors"
+
 	"github.com/spf13/cobra"
 
 	"github.com/toolbus/toolbus/bus"
@@ -17,7 +19,12 @@ func identityCommand() *cobra.Command {
 		schemas.RoleAgent, schemas.RoleApprover, schemas.RoleObserver, schemas.RoleWorker, schemas.RoleAdmin)
 	add.Flags().StringSliceVar(&added.Scope, "scope", nil,
 		"the `names` of the agents that it sees, or of the sources that it may use or announce; * is all")
-	_ = add.MarkFlagRequired("role")
+	add.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		if added.Role == "" {
+			return withUsage(cmd, errors.New("--role is missing: give agent, approver, observer, worker or admin"))
+		}
+		return nil
+	}
 	return group("identity", "Manage who may connect",
 		add, listIdentities(),
 		changeIdentity(&schemas.IdentityRequest{Action: schemas.IdentityRotate}, "Replace an identity's token, and close its connections"),

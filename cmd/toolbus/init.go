@@ -25,7 +25,8 @@ func initCommand() *cobra.Command {
 				return err
 			}
 			return p.print(map[string]string{"path": path}, func() {
-				p.out.Linef("Wrote %s. Start with: toolbus serve --workspace . --config %s", path, path)
+				p.out.Linef("Wrote %s. Start with: toolbus serve --config %s", path, path)
+				p.out.Linef("For file and command tools, add --workspace with a folder that does not hold this file.")
 			})
 		},
 	}

@@ -161,7 +161,7 @@ func (d *Daemon) background(job func(context.Context)) {
 // Stop takes no more work, drains for up to the drain timeout or until the context ends, and closes everything.
 func (d *Daemon) Stop(ctx context.Context) {
 	d.ready.Store(false)
-	d.log.Info().Msg("draining")
+	d.log.Info().Msg("draining: running calls may finish, unless a second interrupt stops them")
 	// Other daemons take all requests from here on. With none, this one goes on answering for the work that it has.
 	if !d.broker.Embedded() {
 		d.router.stopListening()

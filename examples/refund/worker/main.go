@@ -58,5 +58,9 @@ func serve(path string) error {
 	defer conn.Close()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	return worker.Serve(ctx, conn, billing)
+	return worker.Serve(ctx, conn, billing, worker.OnAnnounce(func(_ []string, err error) {
+		if err == nil {
+			log.Printf("offering the tool refund, and recording payments in %s", path)
+		}
+	}))
 }
