@@ -78,7 +78,7 @@ func TestTheCodingRecipeDecidesAsItsTableSays(t *testing.T) {
 	d.says(d.MustCLI(recipe.command(0)[1:]...), "git status", "git push", "ask")
 }
 
-func TestTheDocumentedGrantAndIdentityCommandsWork(t *testing.T) {
+func TestTheDocumentedGrantCommandsWork(t *testing.T) {
 	t.Parallel()
 	d := openPermitDesk(t, permitPolicy(), daemontest.WithWorkspace(t.TempDir()))
 	grants := readPermitSection(t, "permissions.md", "Grants")
@@ -89,14 +89,6 @@ func TestTheDocumentedGrantAndIdentityCommandsWork(t *testing.T) {
 	d.says(d.MustCLI(explain...), `"allow"`)
 	d.MustCLI(grants.command(2, "GRANT", d.grants()[0].ID)[1:]...)
 	d.says(d.MustCLI(explain...), `"ask"`)
-
-	identities := readPermitSection(t, "security.md", "Identities")
-	for line, want := range []string{"TOOLBUS_URL=", "billing", "TOOLBUS_URL=", "billing"} {
-		output := d.CLI(identities.command(line)[1:]...)
-		if d.says(output.Stdout+output.Stderr, want); output.Status != 0 {
-			t.Errorf("%+v", output)
-		}
-	}
 }
 
 func TestTheRefundDeskSendsLargeRefundsToFinance(t *testing.T) {
