@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"reflect"
-	"strings"
 
 	exactjson "github.com/segmentio/encoding/json"
 
@@ -94,32 +92,6 @@ func AddRaw(source *Source, tool Tool, handler RawHandler) {
 		answer.Unseen, answer.Upload = false, ""
 		return answer, err
 	}})
-}
-
-// exactly is what encoding/json cannot do: it would fill the field "path" from the key "Path", which policy never saw.
-const exactly = exactjson.DontMatchCaseInsensitiveStructFields | exactjson.UseNumber
-
-// Decode reads arguments as policy read them: a key fills a field only if the case matches, and a number in an "any"
-// becomes a [json.Number], with all its digits. A planner uses it for the request's earlier calls. Its error is fit to
-// be the call's own.
-func Decode[In any](arguments json.RawMessage) (In, error) { return decode[In](arguments, exactly) }
-
-func decode[In any](arguments json.RawMessage, flags exactjson.ParseFlags) (In, error) {
-	var in In
-	if len(arguments) == 0 {
-		arguments = json.RawMessage("{}")
-	}
-	rest, err := exactjson.Parse(arguments, &in, flags)
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mismatch.Field != "" {
-		return in, schemas.Errorf(schemas.CodeInvalidArguments, "%s does not fit the tool's type %s", mismatch.Field, mismatch.Type)
-	}
-	if err != nil {
-		return in, schemas.Errorf(schemas.CodeInvalidArguments, "%s", strings.TrimPrefix(err.Error(), "json: "))
-	}
-	if len(rest) > 0 {
-		return in, schemas.Errorf(schemas.CodeInvalidArguments, "there is more after the arguments' JSON object")
-	}
-	return in, nil
 }
 
 // emptyForNil returns a function that replaces a nil slice, map or pointer by an empty one, as the schema promises.
