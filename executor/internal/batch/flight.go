@@ -132,7 +132,7 @@ func (m *Machine) takeAnswer(c *call, f *flight) {
 	case answer.Stopped:
 		m.fail(c, schemas.StatusCancelled, schemas.Errorf(schemas.CodeCancelled, "The tool's worker stopped the call early."))
 	case answer.Error != nil && answer.Error.Code == schemas.CodeOutcomeUnknown:
-		m.lose(c, answer.Error.Message)
+		m.lose(c, resultOf(answer).Error.Message)
 	default:
 		m.finish(c, resultOf(answer))
 	}
