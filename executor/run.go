@@ -68,6 +68,9 @@ func (e *Executor) Run(ctx context.Context, submission Submission) (Report, erro
 }
 
 func (a *actor) accept(request *batch.Request, secrets *secretValues, size int) (err error) {
+	if err := checkToolBytes(request.Calls, int(a.e.nc.MaxPayload()/16)); err != nil {
+		return err
+	}
 	if a.pass == nil {
 		if a.pass, err = a.e.admission.admit(request.Agent, int64(size), len(request.Calls)); err != nil {
 			return err
@@ -80,6 +83,19 @@ func (a *actor) accept(request *batch.Request, secrets *secretValues, size int) 
 	}
 	request.HasSecrets = secrets != nil
 	a.machine.Accept(request)
+	return nil
+}
+
+// checkToolBytes bounds what a prompt repeats of a tool's definition for each call, since a prompt must fit in a message.
+func checkToolBytes(calls []batch.CallSpec, limit int) error {
+	size := 0
+	for i := range calls {
+		tool := &calls[i].Tool
+		size += len(tool.DisplayName) + len(tool.Hints.ConcurrencyClass) + len(tool.Hints.Metadata)
+	}
+	if size > limit {
+		return schemas.Errorf(schemas.CodeTooLarge, "the display names and hints of the calls' tools have %d bytes in all, and the limit is %d", size, limit)
+	}
 	return nil
 }
 

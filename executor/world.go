@@ -112,6 +112,9 @@ func tooLarge(check *batch.Check, limit int) bool {
 }
 
 func fitPreview(preview *schemas.Preview, limit int) *schemas.Preview {
+	if preview != nil && preview.Kind != schemas.PreviewDiff {
+		preview = &schemas.Preview{Kind: schemas.PreviewText, Text: preview.Text, Truncated: preview.Truncated}
+	}
 	for preview != nil && len(preview.Text) > 0 && encodedSize(preview.Text) > limit {
 		kept := strings.ToValidUTF8(preview.Text[:min(len(preview.Text)*3/4, limit)], "")
 		preview = &schemas.Preview{Kind: preview.Kind, Text: kept, Truncated: true}

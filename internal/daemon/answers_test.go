@@ -4,6 +4,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/nats-io/nats.go"
+
+	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/internal/daemontest"
 	"github.com/toolbus/toolbus/schemas"
 )
@@ -58,4 +61,36 @@ func TestALateRefusalEndsACallOnce(t *testing.T) {
 	if count := f.completions("b"); count != 1 {
 		t.Errorf("the call ended %d times", count)
 	}
+}
+
+func TestAnInternalErrorStaysPrivateWhenTheOutcomeIsUnknown(t *testing.T) {
+	f := newFixture(t)
+	w := f.plainWorker("one", schemas.Tool{Name: "pay"})
+	request := batchOf("b", call("pay", `{}`))
+	f.submit(request)
+	w.answer(receive(f, w.invoked), `{"error":{"code":"outcome_unknown","message":"ledger-7 hung up","internal":true}}`)
+	batch := f.run(request)
+	wantEnds(t, batch, "unknown outcome_unknown 1")
+	if message := batch.Results[0].Error.Message; strings.Contains(message, "ledger-7") {
+		t.Errorf("the model is told %q", message)
+	}
+}
+
+// A prompt that outgrew a message would be the first of every page of pending, and so hide all the others.
+func TestWhatAToolAddsToAPromptIsBounded(t *testing.T) {
+	f := newFixture(t)
+	metadata := `{"notes":"` + strings.Repeat("x", int(f.raw.MaxPayload()/16/2)-100) + `"}`
+	w := f.plainWorker("one", schemas.Tool{Name: "wordy", Plans: true, Hints: schemas.Hints{Metadata: []byte(metadata)}})
+	must(w.nc.Subscribe(bus.FamilyCall.Subject("worker", "one", bus.CallPlan), func(plan *nats.Msg) {
+		w.answer(plan, `{"preview":{"text":"hi","kind":"`+strings.Repeat("x", int(f.raw.MaxPayload()/2))+`"}}`)
+	}))
+	must(0, w.nc.Flush())
+	wordy := call("wordy", `{}`)
+	f.prompted(batchOf("under", wordy, wordy))
+	pending := must(f.approver.Pending(f.ctx, schemas.PendingRequest{}))
+	if len(pending) != 1 || *pending[0].Calls[1].Preview != (schemas.Preview{Kind: schemas.PreviewText, Text: "hi"}) {
+		t.Errorf("got %d prompts, want one with a preview as text", len(pending))
+	}
+	_, err := f.agent.Submit(f.ctx, batchOf("over", wordy, wordy, wordy))
+	wantCode(t, err, schemas.CodeTooLarge)
 }
