@@ -76,7 +76,8 @@ func (ad *admission) storage() schemas.Storage {
 	return storage
 }
 
-// takeRoom reports whether a large result may be stored. It may use half of the reserve, and records get the rest.
+// takeRoom reports whether a large result or an early cancel may be stored. These may use half of the reserve, and
+// the records of accepted batches get the rest.
 func (ad *admission) takeRoom(size int64) bool {
 	ad.mu.Lock()
 	defer ad.mu.Unlock()

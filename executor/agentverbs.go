@@ -22,6 +22,9 @@ func (e *Executor) Get(ctx context.Context, ref schemas.BatchRef, wait Wait) (Re
 // If the batch has not come yet, the cancel is kept for it, and the report is of a completed batch with no calls.
 func (e *Executor) Cancel(ctx context.Context, ref schemas.BatchRef, index *int) (Report, error) {
 	return perform(ctx, e, addressOf(ref), command{change: func(a *actor) error {
+		if a.machine.Request == nil && !e.admission.takeRoom(callReserve) {
+			return overloaded("the store is full, so a cancel cannot be kept for a batch that has not come")
+		}
 		_, err := a.machine.Cancel(index)
 		return err
 	}}, func(b *batch.Batch) Report {

@@ -2,6 +2,7 @@ package executor_test
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -144,4 +145,24 @@ func TestAPanicEndsOnlyItsBatch(t *testing.T) {
 	}
 	broken.Store(false)
 	must(e.Reply(t.Context(), approver, schemas.ReplyRequest{PromptID: other, Decision: schemas.DecisionAllow}))
+}
+
+func TestCancelsOfUnknownBatchesLeaveTheLastRoomToAcceptedOnes(t *testing.T) {
+	t.Parallel()
+	options := parts(t)
+	first := start(t, options)
+	prompted(t, first, "accepted")
+	first.Close()
+
+	options.Room = func(context.Context) (int64, int64, bool, error) { return 100 << 20, 1 << 20, true, nil }
+	e := start(t, options)
+	ref := schemas.BatchRef{Agent: agent.Name, SessionID: "s", BatchID: "unknown"}
+	_, err := e.Cancel(t.Context(), ref, nil)
+	if refusal, ok := errors.AsType[*schemas.Error](err); !ok || refusal.Code != schemas.CodeOverloaded {
+		t.Errorf("got %v, want overloaded", err)
+	}
+	ref.BatchID = "accepted"
+	if report := must(e.Cancel(t.Context(), ref, nil)); report.State != schemas.StateCompleted {
+		t.Errorf("the accepted batch is %s", report.State)
+	}
 }
