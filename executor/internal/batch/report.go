@@ -20,9 +20,10 @@ func (b *Batch) State() schemas.State {
 
 // Report is the batch as its agent sees it.
 func (b *Batch) Report() schemas.Batch {
-	report := b.unfinishedReport()
-	if b.Completed() {
-		report.State, report.PromptIDs = schemas.StateCompleted, nil
+	report := b.heading()
+	if report.State = b.State(); report.State != schemas.StateCompleted {
+		report.PromptIDs = b.promptIDs()
+	} else {
 		report.Results = make([]schemas.Result, len(b.calls))
 		for i := range b.calls {
 			report.Results[i] = b.resultInBatch(&b.calls[i])
@@ -38,8 +39,8 @@ func (b *Batch) JobReport(id string) (schemas.Batch, bool) {
 		return schemas.Batch{}, false
 	}
 	c := &b.calls[index]
-	report := b.unfinishedReport()
-	report.JobID, report.State, report.PromptIDs = id, schemas.StateRunning, nil
+	report := b.heading()
+	report.JobID, report.State = id, schemas.StateRunning
 	for _, q := range c.questions {
 		if c.waitsOn(q) {
 			report.State, report.PromptIDs = schemas.StateAwaitingPermission, append(report.PromptIDs, b.ID(PromptID, q.prompt.number))
@@ -51,14 +52,15 @@ func (b *Batch) JobReport(id string) (schemas.Batch, bool) {
 	return report, true
 }
 
-func (b *Batch) unfinishedReport() schemas.Batch {
-	report := schemas.Batch{
-		SessionID: b.Request.SessionID, BatchID: b.Request.BatchID, TurnID: b.Request.TurnID, State: schemas.StateRunning,
-	}
+func (b *Batch) heading() schemas.Batch {
+	return schemas.Batch{SessionID: b.Request.SessionID, BatchID: b.Request.BatchID, TurnID: b.Request.TurnID}
+}
+
+func (b *Batch) promptIDs() (ids []string) {
 	for _, waiting := range b.Waiting() {
-		report.State, report.PromptIDs = schemas.StateAwaitingPermission, append(report.PromptIDs, waiting.ID)
+		ids = append(ids, waiting.ID)
 	}
-	return report
+	return ids
 }
 
 // Results are those of the calls and jobs that have ended.
@@ -89,13 +91,9 @@ func (b *Batch) resultInBatch(c *call) schemas.Result {
 
 // History is the batch as approvers and observers see it. A brief one leaves out what can be large.
 func (b *Batch) History(brief bool) schemas.BatchRecord {
-	report := b.unfinishedReport()
 	record := schemas.BatchRecord{
-		BatchRef: b.Request.BatchRef, Origin: b.Request.Origin, State: report.State, PromptIDs: report.PromptIDs,
+		BatchRef: b.Request.BatchRef, Origin: b.Request.Origin, State: b.State(), PromptIDs: b.promptIDs(),
 		AcceptedAt: b.acceptedAt.UTC(), CompletedAt: b.completedAt.UTC(), Calls: make([]schemas.CallRecord, len(b.calls)), Brief: brief,
-	}
-	if b.Completed() {
-		record.State = schemas.StateCompleted
 	}
 	for i := range b.calls {
 		record.Calls[i] = b.callHistory(&b.calls[i])
