@@ -23,7 +23,7 @@ func mcpCommand() *cobra.Command {
 
 Name this as the server's command in the client's settings. It acts as the identity in
 TOOLBUS_URL, or else as "agent" on the daemon that runs on this machine.`,
-		Args: cobra.NoArgs,
+		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			s, err := settings.Load()
 			if err != nil {

@@ -22,7 +22,7 @@ At first use this makes the key (TOOLBUS_KEY_FILE), which every daemon needs, an
 prints the default identities. Later, run it with the daemons' TOOLBUS_NATS_URL, so
 that it prints the identities as they then are, and reload every server twice.`,
 		Example: "  toolbus nats-config --out accounts.conf\n  toolbus nats-config --token worker",
-		Args:    cobra.NoArgs,
+		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			s, err := settings.Load()
 			if err != nil {

@@ -24,7 +24,7 @@ func serveCommand() *cobra.Command {
 Settings are environment variables. The first interrupt lets running calls finish,
 and a second one stops at once.`,
 		Example: "  toolbus serve --workspace .\n  toolbus serve --config toolbus.yaml --config ~/.cursor/mcp.json",
-		Args:    cobra.NoArgs,
+		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if options.Settings, err = settings.Load(); err != nil {
 				return err

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"os/signal"
 	"syscall"
@@ -22,8 +23,11 @@ It acts as the worker identity in TOOLBUS_URL, or else as "worker" on the daemon
 on this machine. It reads the servers and the workspace section of the config, and follows
 edits to them. Policy is the daemon's alone.`,
 		Example: "  toolbus worker --config mcp.json --workspace .",
-		Args:    cobra.NoArgs,
+		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if len(options.ConfigPaths) == 0 && options.Workspace == "" {
+				return withUsage(cmd, errors.New("there is nothing to offer: give --config, --workspace or both"))
+			}
 			if options.Settings, err = settings.Load(); err != nil {
 				return err
 			}
@@ -39,6 +43,5 @@ edits to them. Policy is the daemon's alone.`,
 	}
 	command.Flags().StringArrayVar(&options.ConfigPaths, "config", nil, "mount the MCP servers in this `file`; may be repeated")
 	command.Flags().StringVar(&options.Workspace, "workspace", "", "offer the workspace tools on this `folder`")
-	command.MarkFlagsOneRequired("config", "workspace")
 	return command
 }

@@ -86,6 +86,10 @@ func Start(ctx context.Context, options Options) (_ *Daemon, err error) {
 	if err := d.executor.Recover(ctx); err != nil {
 		return nil, err
 	}
+	if len(options.ConfigPaths) > 0 {
+		// A JSON file may hold other programs' keys, so the wrong file shows only in these counts.
+		d.log.Info().Int("rules", len(file.Policy.Rules)).Int("mcp_servers", len(file.MCPServers)).Msg("config loaded")
+	}
 	d.webhooks.Send(hooks)
 	d.background(func(ctx context.Context) { d.watchConfig(ctx, file) })
 	d.background(tuning.PaceCollector)
