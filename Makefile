@@ -12,19 +12,51 @@ build:
 run: build
 	bin/toolbus serve --workspace .
 
+# End-to-end tests mostly wait, so more of them run at once than there are cores.
+TEST_FLAGS ?= -timeout 12m -p 2 -parallel 4
+
+# One binary serves every package's end-to-end tests, which saves linking it for each.
 .PHONY: test
 test:
-	$(GO) test $(RACE) ./...
+	$(GO) build $(RACE) -buildvcs=false -ldflags=-w -o bin/test/toolbus ./cmd/toolbus
+	TOOLBUS_TEST_BINARY="$(CURDIR)/bin/test/toolbus" $(GO) test $(RACE) $(TEST_FLAGS) ./...
+
+# Folders with a package.json. The console has none, and borrows the compiler of its tests.
+NODE_FOLDERS := $(patsubst %/package.json,%,$(wildcard examples/*/package.json internal/*/package.json))
+
+# Tests look at the same stamp, so they do not install again.
+%/node_modules/.installed-from: %/package-lock.json
+	cd $* && npm ci --ignore-scripts --no-audit --no-fund
+	cp $< $@
+
+.PHONY: check
+check: $(NODE_FOLDERS:%=%/node_modules/.installed-from)
+	$(GO) vet ./...
+	cd internal/bench && $(GO) vet ./...
+	set -e; for folder in $(NODE_FOLDERS); do echo "tsc $$folder"; $$folder/node_modules/.bin/tsc --project $$folder; done
+	internal/consolee2e/node_modules/.bin/tsc --project internal/console
+	mypy --strict --cache-dir /dev/null $(wildcard examples/*/*.py internal/*/*.py)
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+DIST ?= dist
+DIST_FLAGS ?= -trimpath
+
+.PHONY: dist
+dist:
+	GO="$(GO)" DIST_FLAGS="$(DIST_FLAGS)" internal/dist/build.sh "$(DIST)" "$(VERSION)" $(TARGETS)
 
 .PHONY: lint
 lint:
 	$(GOLANGCI_LINT) run ./...
+	cd internal/bench && $(GOLANGCI_LINT) run ./...
 
 .PHONY: generate
 generate:
 	$(GO) run ./internal/schemagen
 	$(GO) test ./internal/settings -run Reference -update
 	$(GO) test ./internal/console -run WireTypes -update
+	$(GO) test ./internal/compat -run Promised -update
 
 .PHONY: demo
 demo: build

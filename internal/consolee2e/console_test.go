@@ -31,13 +31,6 @@ policy:
 
 func TestMain(m *testing.M) { daemontest.Main(m) }
 
-func TestTypesCheck(t *testing.T) {
-	t.Parallel()
-	tsc := filepath.Join(testenv.NodeModules(t, "."), "typescript", "bin", "tsc")
-	node(t, nil, tsc, "--project", "../console")
-	node(t, nil, tsc, "--project", ".")
-}
-
 func TestJSONKeepsItsText(t *testing.T) {
 	t.Parallel()
 	node(t, nil, "json.test.js")

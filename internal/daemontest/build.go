@@ -40,6 +40,10 @@ func Main(m *testing.M) {
 func Binary(t testing.TB) string {
 	t.Helper()
 	if path := os.Getenv("TOOLBUS_TEST_BINARY"); path != "" {
+		// Go test notes this look, and so does not repeat a cached pass for another binary.
+		if _, err := os.Stat(path); err != nil {
+			t.Fatal(err)
+		}
 		return path
 	}
 	return Build(t, "./cmd/toolbus")

@@ -89,11 +89,3 @@ func TestThePythonAgentAndApproverWorkTogetherThroughARestart(t *testing.T) {
 		t.Fatalf("%+v left %q (%v)", second, note, err)
 	}
 }
-
-func TestThePythonExamplesTypeCheck(t *testing.T) {
-	t.Parallel()
-	check := httpClientCommand(t, nil, "mypy", "--strict", "--cache-dir", os.DevNull, testenv.Root(t, "examples", "python"))
-	if output := daemontest.Run(t, check); output.Status != 0 {
-		t.Fatal(output.Stdout, output.Stderr)
-	}
-}

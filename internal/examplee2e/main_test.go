@@ -53,10 +53,3 @@ func wantIn(t *testing.T, text string, words ...string) {
 		}
 	}
 }
-
-func TestTheJavaScriptTypeChecks(t *testing.T) {
-	t.Parallel()
-	for _, example := range []string{"node", "models"} {
-		succeed(t, node(t, nil, script(t, example, "node_modules", "typescript", "bin", "tsc"), "--project", script(t, example)))
-	}
-}

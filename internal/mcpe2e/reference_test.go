@@ -153,11 +153,3 @@ func typeScript(t *testing.T, server object, turns [][]step) (tools []string, re
 	}
 	return printed.Tools, printed.Results
 }
-
-func TestTheJavaScriptTypeChecks(t *testing.T) {
-	t.Parallel()
-	tsc := filepath.Join(testenv.NodeModules(t, "."), "typescript", "bin", "tsc")
-	if output, err := exec.CommandContext(t.Context(), testenv.Program(t, "node"), tsc).CombinedOutput(); err != nil {
-		t.Errorf("%v\n%s", err, output)
-	}
-}
