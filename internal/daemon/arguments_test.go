@@ -128,8 +128,8 @@ func TestBadRequestsAreRefusedByName(t *testing.T) {
 		`{"session_id":"s"`: "JSON",
 	} {
 		_, err := f.sendRaw(request)
-		if refusal := wantCode(t, err, schemas.CodeInvalidRequest); !strings.Contains(refusal.Message, cause) {
-			t.Errorf("%s: %q does not name %s", request, refusal.Message, cause)
+		if message := wantCode(t, err, schemas.CodeInvalidRequest); !strings.Contains(message, cause) {
+			t.Errorf("%s: %q does not name %s", request, message, cause)
 		}
 	}
 }

@@ -195,13 +195,17 @@ func wantEnds(t *testing.T, batch schemas.Batch, want ...string) {
 	}
 }
 
-func wantCode(t *testing.T, err error, want schemas.Code) *schemas.Error {
+// wantCode returns the refusal's message.
+func wantCode(t *testing.T, err error, want schemas.Code) string {
 	t.Helper()
 	refusal, ok := errors.AsType[*schemas.Error](err)
 	if want == "" && err != nil || want != "" && (!ok || refusal.Code != want) {
 		t.Fatalf("got the error %v, want the code %q", err, want)
 	}
-	return refusal
+	if !ok {
+		return ""
+	}
+	return refusal.Message
 }
 
 // plainWorker is the least that the protocol asks of a worker: it is not resumable, and answers as the test tells it to.

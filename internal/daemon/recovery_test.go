@@ -58,7 +58,7 @@ func TestStoppingDrainsAndRefusesNewWork(t *testing.T) {
 	f.Signal(syscall.SIGTERM)
 	daemontest.Eventually(t, "a refusal", func() bool {
 		_, err := f.sendRaw(`{"session_id":"s","batch_id":"` + fmt.Sprint(f.ids.Add(1)) + `","calls":[]}`)
-		return err != nil && wantCode(t, err, schemas.CodeOverloaded) != nil
+		return err != nil && wantCode(t, err, schemas.CodeOverloaded) != ""
 	})
 	close(f.release)
 	if status := f.Wait(); status != 0 || !strings.Contains(f.Log(), `"completed":1,"failed":1,"left":0`) {
@@ -89,7 +89,7 @@ func TestRetentionSparesUnfinishedBatches(t *testing.T) {
 	gone := func(id string) func() bool {
 		return func() bool {
 			_, err := f.agent.Get(f.ctx, schemas.GetRequest{SessionID: "s", BatchID: id})
-			return err != nil && wantCode(t, err, schemas.CodeNotFound) != nil
+			return err != nil && wantCode(t, err, schemas.CodeNotFound) != ""
 		}
 	}
 	f.run(batchOf("old", call("echo", `{}`)))
@@ -123,8 +123,8 @@ func TestAFullStoreFinishesWhatItAcceptedAndRecovers(t *testing.T) {
 	for sent := 0; err == nil && sent < 40; sent++ {
 		err = large()
 	}
-	if refusal := wantCode(t, err, schemas.CodeOverloaded); !strings.Contains(refusal.Message, "store") {
-		t.Fatalf("refused for another reason: %v", refusal)
+	if message := wantCode(t, err, schemas.CodeOverloaded); !strings.Contains(message, "store") {
+		t.Fatalf("refused for another reason: %v", message)
 	}
 	wantCode(t, f.allow(promptID), "")
 	daemontest.Eventually(t, "room", func() bool { return large() == nil })
