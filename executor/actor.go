@@ -206,9 +206,9 @@ func (a *actor) step() {
 	a.watchOthers()
 }
 
-// setBack follows a step that failed. The machine may hold facts that were never stored, so nobody is shown it.
+// setBack follows a step that failed. Nobody is shown the machine until it has been folded anew.
 func (a *actor) setBack(err error) {
-	a.stale, a.loadedAt = true, time.Time{}
+	a.distrust()
 	for _, waiter := range a.waiters {
 		waiter.answer(nil, err)
 	}

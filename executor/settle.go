@@ -16,39 +16,54 @@ import (
 // settle runs the commands, advances the machine and stores the facts, over again each time that another daemon
 // writes first.
 func (a *actor) settle() error {
-	assumed := a.loadedAt.IsZero() && a.machine.Request == nil && len(a.commands) > 0 && a.commands[0].assumeNew
-	mustRead := !assumed && a.mustRead()
-	if assumed {
-		a.stale, a.loadedAt = false, time.Now()
+	if a.acceptUnread() {
+		a.machine.Advance()
+		if err := a.commit(); !errors.Is(err, store.ErrConflict) {
+			return err
+		}
+		a.distrust()
 	}
 	for conflicts := 0; ; conflicts++ {
-		if mustRead {
+		if a.mustRead() {
 			if err := a.reload(); err != nil {
 				return err
 			}
 		}
-		a.machine.At(time.Now())
-		for _, cmd := range a.commands {
-			if cmd.change != nil {
-				cmd.err = cmd.change(a)
-			}
-		}
-		if assumed && a.machine.Request == nil {
-			// It was not let in, which must not befall a resend.
-			assumed, mustRead = false, true
-			continue
-		}
-		assumed = false
+		a.runCommands()
 		a.machine.Advance()
-		err := a.commit()
-		if !errors.Is(err, store.ErrConflict) {
+		if err := a.commit(); !errors.Is(err, store.ErrConflict) {
 			return err
 		}
+		a.distrust()
 		// In a cluster the winner's record may take a moment to become readable.
 		pause(a.e.life, time.Duration(min(conflicts, 20))*5*time.Millisecond)
-		mustRead, a.loadedAt = true, time.Time{}
 	}
 }
+
+// acceptUnread spares a new batch the read of its empty subject. If it is a resend after all, the append conflicts.
+// A refusal does not count, since a resend must never be refused for load.
+func (a *actor) acceptUnread() bool {
+	if !a.loadedAt.IsZero() || a.machine.Request != nil || len(a.commands) == 0 || !a.commands[0].assumeNew {
+		return false
+	}
+	if a.runCommands(); a.machine.Request == nil {
+		return false
+	}
+	a.stale, a.loadedAt = false, time.Now()
+	return true
+}
+
+func (a *actor) runCommands() {
+	a.machine.At(time.Now())
+	for _, cmd := range a.commands {
+		if cmd.change != nil {
+			cmd.err = cmd.change(a)
+		}
+	}
+}
+
+// distrust makes the next step fold the batch anew, since the machine may hold facts that were never stored.
+func (a *actor) distrust() { a.stale, a.loadedAt = true, time.Time{} }
 
 func (a *actor) mustRead() bool {
 	due := a.pollDue()

@@ -74,10 +74,11 @@ func Start(ctx context.Context, options Options) (_ *Daemon, err error) {
 	if err := d.openWebhooks(ctx, hooks); err != nil {
 		return nil, err
 	}
-	if err := d.route(); err != nil {
+	if err := d.serveSources(ctx, file); err != nil {
 		return nil, err
 	}
-	if err := d.serveSources(ctx, file); err != nil {
+	// Requests wait for the daemon's own tools, since a batch that found one missing would keep that answer.
+	if err := d.route(); err != nil {
 		return nil, err
 	}
 	if err := d.serveHTTP(); err != nil {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"time"
+	"unicode/utf8"
 
 	"github.com/toolbus/toolbus/executor"
 	"github.com/toolbus/toolbus/schemas"
@@ -31,7 +32,13 @@ func requiredID(field, id string) error {
 	return optionalID(field, id)
 }
 
-func optionalID(field, id string) error { return atMost(field, id, maxIDBytes) }
+func optionalID(field, id string) error {
+	// JSON has been checked, but a batch id may come from a header.
+	if !utf8.ValidString(id) {
+		return invalid("%s is not UTF-8", field)
+	}
+	return atMost(field, id, maxIDBytes)
+}
 
 func label(field, text string) error { return atMost(field, text, maxLabelBytes) }
 

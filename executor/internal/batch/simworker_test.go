@@ -32,7 +32,7 @@ func (s *simulation) startWorker() {
 	s.workers = append(s.workers, &simWorker{
 		s: s, id: fmt.Sprint("instance", len(s.workers)), runs: map[attemptID]*simRun{},
 		resumable: s.onlyDaemonsFail || s.chance(0.7), sure: s.onlyDaemonsFail || s.chance(0.5),
-		skew: s.upTo(clockSkew) - s.upTo(clockSkew),
+		skew: s.upTo(clockSkew) * time.Duration(1-2*s.random.IntN(2)),
 	})
 }
 
