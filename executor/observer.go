@@ -12,7 +12,7 @@ type (
 	// Ending is a part of a batch that is over, with its stored times.
 	Ending = batch.Ending
 	// BatchEnding describes a batch that has its answer.
-	BatchEnding = batch.BatchEnding
+	BatchEnding = batch.WholeEnding
 	// CallEnding describes a call or job that has its result.
 	CallEnding = batch.CallEnding
 	// PromptEnding describes a prompt that is decided.

@@ -22,8 +22,8 @@ type Ending struct {
 	Start, End time.Time
 }
 
-// BatchEnding describes a batch that has its answer.
-type BatchEnding struct {
+// WholeEnding describes a batch that has its answer.
+type WholeEnding struct {
 	Ending
 	Calls int
 }
@@ -57,8 +57,8 @@ func (b *Batch) Identity() Identity {
 }
 
 // Ending describes the batch, once it is completed.
-func (b *Batch) Ending() BatchEnding {
-	return BatchEnding{Ending: Ending{b.Identity(), b.acceptedAt, b.completedAt}, Calls: len(b.calls)}
+func (b *Batch) Ending() WholeEnding {
+	return WholeEnding{Ending: Ending{b.Identity(), b.acceptedAt, b.completedAt}, Calls: len(b.calls)}
 }
 
 // CallEnding describes the call at the index, once it has a result.
