@@ -132,7 +132,7 @@ func BenchmarkLargeResults(b *testing.B) {
 				result, err = t.agents[client].FullResult(ctx, batch.SessionID, result.Ref)
 			}
 			if err == nil && len(result.Output) != size+len(`""`) {
-				err = fmt.Errorf("got %d bytes: %v", len(result.Output), result.Error)
+				err = fmt.Errorf("got %d bytes: %s", len(result.Output), fmt.Sprint(result.Error))
 			}
 			return calls, err
 		}, 1, 1, times(*rounds))

@@ -109,3 +109,15 @@ func TestAFaultInAPageIsCaught(t *testing.T) {
 		}
 	}
 }
+
+func TestTheREADMEListsEveryPage(t *testing.T) {
+	readme, err := read(os.DirFS(testenv.Root(t)), "README.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, page := range files(t, ".md") {
+		if path.Dir(page) == "docs" && !regexp.MustCompile(`(?m)^\|.*\]\(`+regexp.QuoteMeta(page)+`\)`).MatchString(readme) {
+			t.Errorf("%s is not in the README's table", page)
+		}
+	}
+}
