@@ -18,6 +18,7 @@ test('members keep their order, digits and repeats', () => {
 
 test('hidden characters become escapes of the same value', () => {
   const text = 'a\u202e\u200b\u00a0\u007f\u009b\u{e0041} é会';
+  assert.equal(indent('"\\u0072m \\u003c"'), '"rm <"');
   assert.equal(indent(JSON.stringify(text)), '"a\\u202e\\u200b\\u00a0\\u007f\\u009b\\udb40\\udc41 é会"');
 });
 

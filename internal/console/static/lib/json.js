@@ -97,7 +97,8 @@ export function members(object) {
 }
 
 /**
- * Indents JSON without changing its value. Characters that would not show become escapes.
+ * Indents JSON without changing its value. Characters that would not show become escapes, and needless escapes,
+ * which could hide a word, become characters.
  * @param {RawJson} json
  */
 export function indent(json) {
@@ -110,7 +111,7 @@ export function indent(json) {
     const closing = nesting(token) < 0;
     if (closing) depth--;
     if (opened !== closing || previous === ',') out += '\n' + '  '.repeat(depth);
-    out += token === ':' ? ': ' : escapeHidden(token);
+    out += token === ':' ? ': ' : escapeHidden(token[0] === '"' ? JSON.stringify(JSON.parse(token)) : token);
     if (nesting(token) > 0) depth++;
     previous = token;
   }

@@ -15,7 +15,7 @@ export function jsonValue(json, lines) {
   const text = json.startsWith('"') ? String(JSON.parse(json)) : '';
   // A string keeps its quotes if without them it would pass for something else, or hide spaces at its edge.
   const bare = text !== '' && !/^(-?\d+(\.\d+)?([eE][+-]?\d+)?|true|false|null|[[{"].*)$|^ | $/.test(text);
-  const shown = excerpt(bare ? text : json.length > 60 ? indent(json) : json, lines);
+  const shown = excerpt(bare ? text : json.length > 60 || json.includes('\\u') ? indent(json) : json, lines);
   shown.classList.toggle('literal', !json.startsWith('"') && !/^[[{]/.test(json));
   return shown;
 }
