@@ -69,3 +69,22 @@ bench:
 .PHONY: bench-ratios
 bench-ratios:
 	internal/bench/run.sh Ratios -rounds 3 -round 1500ms
+
+# A run's logs, diaries and events are left in bin/_artifacts.
+.PHONY: chaos
+chaos:
+	mkdir -p bin
+	$(GO) test ./internal/chaos -count 1 -v -timeout 15m -artifacts -outputdir $(CURDIR)/bin -run 'Promises|NoOutcome|TenTimes' -full
+
+.PHONY: chaos-mutants
+chaos-mutants:
+	$(GO) test ./internal/chaos -count 1 -v -run Checker -mutants
+
+FUZZTIME ?= 1m
+
+.PHONY: fuzz
+fuzz:
+	@grep -rEo --include='*_test.go' --exclude-dir=node_modules '^func Fuzz[A-Za-z0-9_]*' . | while IFS=': ' read -r file _ target; do \
+		echo "== $$target in $${file%/*}"; \
+		$(GO) test "$${file%/*}" -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) </dev/null || exit 1; \
+	done

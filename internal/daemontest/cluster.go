@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -41,6 +42,12 @@ func NATSServer(t testing.TB) string {
 // StartCluster runs a cluster until the test ends. It may still be electing a leader, which daemons wait for.
 func StartCluster(t testing.TB) *Cluster {
 	t.Helper()
+	return StartClusterVia(t, nil)
+}
+
+// StartClusterVia is StartCluster where one node reaches another only at the address that via gives, such as a proxy's.
+func StartClusterVia(t testing.TB, via func(from, to int, address string) string) *Cluster {
+	t.Helper()
 	dir := t.TempDir()
 	c := &Cluster{t: t, KeyFile: filepath.Join(dir, "key"), accountsPath: filepath.Join(dir, "toolbus", "accounts.conf")}
 	shared, err := os.ReadFile(testenv.Root(t, "examples", "cluster", "nats.conf"))
@@ -61,8 +68,18 @@ func StartCluster(t testing.TB) *Cluster {
 	for i, route := range routes {
 		node := &Node{Address: FreeAddress(t)}
 		host, port, _ := net.SplitHostPort(node.Address)
-		node.Process = Spawn(t, []string{fmt.Sprint("NODE_NAME=nats", i+1)}, NATSServer(t), "--config", configPath,
-			"--addr", host, "--port", port, "--store_dir", t.TempDir(), "--cluster", route, "--routes", strings.Join(routes, ","))
+		args := []string{"--config", configPath, "--addr", host, "--port", port, "--store_dir", t.TempDir(), "--cluster", route}
+		others := slices.Clone(routes)
+		if via != nil {
+			// Nodes pass on each other's addresses, so each gives out one where nothing listens.
+			args = append(args, "--cluster_advertise", FreeAddress(t))
+			for j := range others {
+				if j != i {
+					others[j] = "nats://" + via(i, j, strings.TrimPrefix(routes[j], "nats://"))
+				}
+			}
+		}
+		node.Process = Spawn(t, []string{fmt.Sprint("NODE_NAME=nats", i+1)}, NATSServer(t), append(args, "--routes", strings.Join(others, ","))...)
 		c.Nodes, urls = append(c.Nodes, node), append(urls, "nats://"+node.Address)
 	}
 	for _, node := range c.Nodes {
