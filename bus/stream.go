@@ -51,6 +51,18 @@ type EventReader struct {
 
 // Read passes each event, with the cursor after it, to a function, until that returns false.
 func (r EventReader) Read(ctx context.Context, request schemas.EventsRequest, each func(schemas.Event, string) bool) error {
+	return r.ReadPages(ctx, request, func(page schemas.Events) bool {
+		for i, event := range page.Events {
+			if !each(event, page.Cursors[i]) {
+				return false
+			}
+		}
+		return true
+	})
+}
+
+// ReadPages is Read for a function that takes a page at a time, which may be empty.
+func (r EventReader) ReadPages(ctx context.Context, request schemas.EventsRequest, each func(schemas.Events) bool) error {
 	// The first request does not wait: if it were lost and repeated, "now" would have moved past some events.
 	var hold time.Duration
 	for {
@@ -62,10 +74,8 @@ func (r EventReader) Read(ctx context.Context, request schemas.EventsRequest, ea
 		if len(page.Cursors) != len(page.Events) {
 			return fmt.Errorf("the daemon sent %d events with %d cursors", len(page.Events), len(page.Cursors))
 		}
-		for i, event := range page.Events {
-			if !each(event, page.Cursors[i]) {
-				return nil
-			}
+		if !each(page) {
+			return nil
 		}
 		request.Cursor = page.Cursor
 		switch {

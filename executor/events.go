@@ -20,6 +20,8 @@ const (
 	maxPage     = 1000
 	// maxScan bounds the records read for one page, which may therefore come back short.
 	maxScan = 4000
+	// pageTime is when a page from a slow store ends short, well before its caller would give up and ask for it all again.
+	pageTime = 2 * time.Second
 )
 
 var errBadCursor = schemas.Errorf(schemas.CodeInvalidRequest, "cursor is not one that this request has returned")
@@ -80,8 +82,10 @@ func (e *Executor) Events(ctx context.Context, request schemas.EventsRequest, wa
 	defer stop()
 	var news chan struct{}
 	for {
-		if err := r.read(ctx); err != nil {
+		if err := r.read(ctx); err != nil && len(r.page.Events) == 0 {
 			return r.page, err
+		} else if err != nil {
+			r.page.More = true // what was read is kept, and the next request meets the error if it lasts
 		}
 		r.page.Cursor = r.cursor.String()
 		if len(r.page.Events) > 0 || r.page.More || waiting.Err() != nil || e.life.Err() != nil {
@@ -133,7 +137,7 @@ func (r *eventReader) seek(ctx context.Context, cursor string) error {
 
 // read fills the page from the cursor on, up to the journal's end.
 func (r *eventReader) read(ctx context.Context) error {
-	for range maxScan {
+	for scanned, deadline := 0, time.Now().Add(pageTime); scanned < maxScan && time.Now().Before(deadline); scanned++ {
 		written := r.e.journal.Seen()
 		entry, err := r.e.journal.Next(ctx, filterOf(r.ref), r.cursor.sequence)
 		if err != nil {

@@ -126,7 +126,8 @@ func (e *Executor) Recover(ctx context.Context) error {
 	if err := e.admission.measure(ctx); err != nil {
 		return err
 	}
-	if err := e.sweeper.sweepAll(ctx); err != nil {
+	// On a shared store any other failure is left to the later sweeps: this daemon may be running batches already.
+	if err := e.sweeper.sweepAll(ctx); err != nil && (e.options.Alone || errors.Is(err, store.ErrNewerFormat)) {
 		return err
 	}
 	e.every(e.duty, sweepInterval, "sweep the journal", e.sweeper.sweep)

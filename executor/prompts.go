@@ -4,11 +4,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/toolbus/toolbus/executor/internal/batch"
 	"github.com/toolbus/toolbus/executor/internal/journal"
@@ -116,31 +117,56 @@ func (e *Executor) Pending(ctx context.Context, viewer schemas.Identity, answera
 	return page, e.fillPending(ctx, &page, first, limit)
 }
 
-// fillPending reads the prompts from the journal, as many as fit.
+// pendingReads is how many batches are read for a page at once.
+const pendingReads = 8
+
+// fillPending reads the prompts from the journal, as many as fit and as the store gives in time.
 func (e *Executor) fillPending(ctx context.Context, page *schemas.Pending, listings []listing, limit int) error {
-	room := e.messageRoom()
+	room, deadline := e.messageRoom(), time.Now().Add(pageTime)
 	var outdated []journal.Address
+	var loaded []*batch.Batch
 	for i, next := range listings {
-		b, err := e.journal.Load(ctx, next.address)
-		if err != nil {
-			return err
+		if len(loaded) == 0 && i < limit && (len(page.Prompts) == 0 || time.Now().Before(deadline)) {
+			var err error
+			if loaded, err = e.loadListed(ctx, listings[i:min(i+pendingReads, limit, len(listings))]); err != nil && len(page.Prompts) == 0 {
+				return err
+			}
 		}
-		prompt, waits := b.Pending(next.id)
-		if room -= encodedSize(prompt) + 1; i == limit || room < 0 && len(page.Prompts) > 0 {
+		var prompt schemas.Prompt
+		var waits bool
+		if len(loaded) > 0 {
+			prompt, waits = loaded[0].Pending(next.id)
+		}
+		if room -= encodedSize(prompt) + 1; len(loaded) == 0 || room < 0 && len(page.Prompts) > 0 {
 			page.NextCursor = fmt.Sprintf("%d.%s", listings[i-1].createdAt, listings[i-1].id)
 			break
 		}
-		if waits {
+		if loaded = loaded[1:]; waits {
 			page.Prompts = append(page.Prompts, prompt)
 		} else {
 			page.Total--
 			outdated = append(outdated, next.address)
 		}
 	}
-	if err := e.applyAll(ctx, outdated, (*actor).secure); !errors.Is(err, errStopping) {
-		return err
-	}
+	tidying, cancel := context.WithTimeout(ctx, pageTime/2)
+	defer cancel()
+	_ = e.applyAll(tidying, outdated, (*actor).secure) // the page is right without it, and the next listing tries again
 	return nil
+}
+
+func (e *Executor) loadListed(ctx context.Context, listings []listing) ([]*batch.Batch, error) {
+	loaded := make([]*batch.Batch, len(listings))
+	group, ctx := errgroup.WithContext(ctx)
+	for i, next := range listings {
+		group.Go(func() (err error) {
+			loaded[i], err = e.journal.Load(ctx, next.address)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return loaded, nil
 }
 
 // matches takes an empty filter to match anything.

@@ -1,8 +1,11 @@
 package approver
 
 import (
+	"cmp"
 	"context"
 	"iter"
+	"slices"
+	"sync"
 
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/schemas"
@@ -40,41 +43,62 @@ func (c *Client) Prompts(ctx context.Context) iter.Seq2[schemas.Prompt, error] {
 	}
 }
 
+// lookups is how many new prompts are asked for at once.
+const lookups = 64
+
 func (c *Client) watchPrompts(ctx context.Context, each func(schemas.Prompt) bool) error {
 	// The cursor is taken before the list, so a prompt may be in both, but not in neither.
-	requested := schemas.EventsRequest{Cursor: schemas.CursorNow, Types: []schemas.EventType{schemas.EventPermissionRequested}}
+	requested := schemas.EventsRequest{
+		Cursor: schemas.CursorNow, Types: []schemas.EventType{schemas.EventPermissionRequested}, Limit: lookups,
+	}
 	now, err := bus.QueryEvents.Retry(ctx, c.link, requested, 0)
 	if err != nil {
 		return err
 	}
-	waiting, err := c.list(ctx, bus.Pending, schemas.PendingRequest{})
-	if err != nil {
-		return err
-	}
-	listed := make(map[string]bool, len(waiting))
-	for _, prompt := range waiting {
-		if listed[prompt.PromptID] = true; !each(prompt) {
-			return nil
-		}
-	}
-	requested.Cursor = now.Cursor
-	for event, err := range c.Follow(ctx, requested) {
-		var prompt schemas.Prompt
-		if err == nil {
-			err = bus.Unmarshal(event.Data, &prompt)
-		}
-		if err == nil && !listed[prompt.PromptID] {
-			// The event has no previews, and the prompt may have ended since.
-			waiting, err = c.list(ctx, bus.Pending, schemas.PendingRequest{PromptID: prompt.PromptID})
-			if len(waiting) > 0 && !each(waiting[0]) {
-				return nil
-			}
-		}
+	listed := map[string]bool{}
+	// Each page is passed on as it comes, so that a long list from a slow store holds up none of its prompts.
+	for request, more := (schemas.PendingRequest{}), true; more; more = request.Cursor != "" {
+		page, err := bus.Pending.Retry(ctx, c.link, request, 0)
 		if err != nil {
 			return err
 		}
+		for _, prompt := range page.Prompts {
+			if listed[prompt.PromptID] = true; !each(prompt) {
+				return nil
+			}
+		}
+		request.Cursor = page.NextCursor
 	}
-	return nil
+	requested.Cursor = now.Cursor
+	reader := bus.EventReader{Verb: bus.QueryEvents, Link: c.link, Follow: true}
+	var lookupErr error
+	err = reader.ReadPages(ctx, requested, func(page schemas.Events) bool {
+		var waiting []schemas.Prompt
+		if waiting, lookupErr = c.stillWaiting(ctx, page.Events, listed); lookupErr != nil {
+			return false
+		}
+		return !slices.ContainsFunc(waiting, func(prompt schemas.Prompt) bool { return !each(prompt) })
+	})
+	return cmp.Or(err, lookupErr)
+}
+
+// stillWaiting asks for the prompts of events, which have no previews, and whose prompts may have ended since. It asks
+// for all at once: one by one, each lost request would add to the delay of all the rest.
+func (c *Client) stillWaiting(ctx context.Context, events []schemas.Event, listed map[string]bool) ([]schemas.Prompt, error) {
+	found, errs := make([][]schemas.Prompt, len(events)), make([]error, len(events))
+	var asking sync.WaitGroup
+	for i, event := range events {
+		asking.Go(func() {
+			var prompt schemas.Prompt
+			if errs[i] = bus.Unmarshal(event.Data, &prompt); errs[i] == nil && !listed[prompt.PromptID] {
+				found[i], errs[i] = c.list(ctx, bus.Pending, schemas.PendingRequest{PromptID: prompt.PromptID})
+				// The filter is a prefix, which a batch's later prompts may share.
+				found[i] = slices.DeleteFunc(found[i], func(other schemas.Prompt) bool { return other.PromptID != prompt.PromptID })
+			}
+		})
+	}
+	asking.Wait()
+	return slices.Concat(found...), cmp.Or(errs...)
 }
 
 // Reply answers a prompt. The first reply wins: a different later one is refused as a conflict.

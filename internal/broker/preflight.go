@@ -119,7 +119,7 @@ func (b *Broker) retry(ctx context.Context, awaited string, step func() error) e
 	deadline := time.Now().Add(serverWait)
 	for first := true; ; first = false {
 		err := step()
-		if err == nil || !passing(err) || time.Now().After(deadline) {
+		if err == nil || !Passing(err) || time.Now().After(deadline) {
 			return err
 		}
 		if first {
@@ -133,7 +133,8 @@ func (b *Broker) retry(ctx context.Context, awaited string, step func() error) e
 	}
 }
 
-func passing(err error) bool {
+// Passing reports whether an error is of the kind that servers give while they start or elect a leader.
+func Passing(err error) bool {
 	const (
 		noPeers     = 10005
 		unavailable = 503

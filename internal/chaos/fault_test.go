@@ -88,14 +88,17 @@ func (s *stage) weather(plan storm, random *rand.Rand) (faults int) {
 	return faults
 }
 
-// superviseDaemons starts again a daemon that gave up starting because the cluster was in trouble, as a service manager
-// would. A crash still fails the test, by its log.
+// superviseDaemons starts again a daemon that gave up waiting for the cluster, as a service manager would. It waits for
+// a minute, so one that ends sooner has failed.
 func (s *stage) superviseDaemons(spare *member) {
 	for _, d := range s.members[daemonKind] {
 		if d != spare && !d.Running() {
 			log := strings.TrimSpace(d.Log())
 			s.t.Logf("%s ended by itself: %s", d.name, log[strings.LastIndexByte(log, '\n')+1:])
-			d.Launch()
+			if time.Since(d.launched) < time.Minute {
+				s.t.Fail()
+			}
+			d.relaunch()
 		}
 	}
 }

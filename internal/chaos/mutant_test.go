@@ -20,7 +20,7 @@ var mutants = flag.Bool("mutants", false, "check the checker on builds that lack
 type mutation struct{ file, text, replacement string }
 
 var (
-	noFence  = mutation{"executor/internal/journal/append.go", "jetstream.WithExpectLastSequencePerSubject(expected), ", ""}
+	noFence  = mutation{"executor/internal/journal/append.go", "jetstream.ExpectedLastSubjSeqHeader:", `"Unchecked":`}
 	noDedupe = mutation{
 		"bus/worker/ledger.go",
 		"if e := l.open[key]; e != nil {\n\t\tif e.answer == nil &&",

@@ -29,13 +29,15 @@ const (
 // A member is a process, and the proxies through which it reaches the cluster.
 type member struct {
 	*daemontest.Process
-	name  string
-	lines []*proxy
+	name     string
+	lines    []*proxy
+	launched time.Time
 }
 
 // relaunch waits for a player to be ready for SIGTERM, which ends an agent's load.
 func (m *member) relaunch() {
 	before := strings.Count(m.Log(), playing)
+	m.launched = time.Now()
 	m.Launch()
 	for before > 0 && m.Running() && strings.Count(m.Log(), playing) == before {
 		time.Sleep(10 * time.Millisecond)
@@ -96,7 +98,7 @@ func setStage(t *testing.T, player string, pace time.Duration) *stage {
 const playing = "playing"
 
 func (s *stage) join(role kind, process *daemontest.Process, lines []*proxy) {
-	s.members[role] = append(s.members[role], &member{process, fmt.Sprint(role, len(s.members[role])), lines})
+	s.members[role] = append(s.members[role], &member{process, fmt.Sprint(role, len(s.members[role])), lines, time.Now()})
 }
 
 // dial makes one process its own way to each node.

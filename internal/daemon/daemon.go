@@ -11,6 +11,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/catalog"
 	"github.com/toolbus/toolbus/executor"
 	"github.com/toolbus/toolbus/internal/broker"
@@ -56,8 +57,24 @@ type Daemon struct {
 }
 
 // Start returns once the daemon takes work, and local.json says so. Its error says what to do.
-func Start(ctx context.Context, options Options) (_ *Daemon, err error) {
-	d := &Daemon{options: options, log: options.Log}
+func Start(ctx context.Context, options Options) (*Daemon, error) {
+	for {
+		d := &Daemon{options: options, log: options.Log}
+		err := d.start(ctx)
+		if err == nil {
+			return d, nil
+		}
+		// A cluster that has once answered is waited for, as it would be had the daemon started a moment sooner.
+		if d.broker == nil || d.broker.Embedded() || !broker.Passing(err) || ctx.Err() != nil {
+			return nil, err
+		}
+		d.log.Warn().Err(err).Msg("JetStream went away during start-up: starting again")
+		bus.Sleep(ctx, time.Second)
+	}
+}
+
+func (d *Daemon) start(ctx context.Context) (err error) {
+	options := d.options
 	defer func() {
 		if err != nil {
 			d.close(context.WithoutCancel(ctx))
@@ -66,26 +83,26 @@ func Start(ctx context.Context, options Options) (_ *Daemon, err error) {
 	file, err := config.Load(options.ConfigPaths, options.Workspace)
 	policy, hooks, err := compile(file, err)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if err := d.openParts(ctx, file, policy); err != nil {
-		return nil, err
+		return err
 	}
 	if err := d.openWebhooks(ctx, hooks); err != nil {
-		return nil, err
+		return err
 	}
 	if err := d.serveSources(ctx, file); err != nil {
-		return nil, err
+		return err
 	}
 	// Requests wait for the daemon's own tools, since a batch that found one missing would keep that answer.
 	if err := d.route(); err != nil {
-		return nil, err
+		return err
 	}
 	if err := d.serveHTTP(); err != nil {
-		return nil, err
+		return err
 	}
 	if err := d.executor.Recover(ctx); err != nil {
-		return nil, err
+		return err
 	}
 	if len(options.ConfigPaths) > 0 {
 		// A JSON file may hold other programs' keys, so the wrong file shows only in these counts.
@@ -96,11 +113,11 @@ func Start(ctx context.Context, options Options) (_ *Daemon, err error) {
 	d.background(tuning.PaceCollector)
 	d.ready.Store(true)
 	if err := d.broker.WriteLocal(d.gateway.URL()); err != nil {
-		return nil, err
+		return err
 	}
 	d.log.Info().Str("nats", d.broker.URL()).Str("http", d.gateway.URL()).Str("data", options.Settings.DataDir).
 		Str("version", options.Version).Msg("toolbus is ready")
-	return d, nil
+	return nil
 }
 
 func (d *Daemon) openParts(ctx context.Context, file config.File, policy *permission.Policy) (err error) {
