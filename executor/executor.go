@@ -126,7 +126,12 @@ func (e *Executor) Recover(ctx context.Context) error {
 	if err := e.admission.measure(ctx); err != nil {
 		return err
 	}
-	// On a shared store any other failure is left to the later sweeps: this daemon may be running batches already.
+	// On a shared store the rest is left to the later sweeps, so that a backlog does not hold up takeovers.
+	if !e.options.Alone {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, sweepInterval)
+		defer cancel()
+	}
 	if err := e.sweeper.sweepAll(ctx); err != nil && (e.options.Alone || errors.Is(err, store.ErrNewerFormat)) {
 		return err
 	}

@@ -18,6 +18,8 @@ const (
 	sweptKey      = "swept"
 	// sweepStride is how many records are swept at a time.
 	sweepStride = 50_000
+	// sweepReads bounds those of them that must be read, and so the work that a failure wastes.
+	sweepReads = 256
 )
 
 // sweeper keeps one thing true: every batch with a record up to the swept mark is finished or in the open index.
@@ -122,7 +124,11 @@ func (s *sweeper) sweepRange(ctx context.Context, first, end uint64) error {
 	s.moveTo(max(mark, max(first, 1)-1))
 	for s.swept() < end {
 		stride := min(end, s.swept()+sweepStride)
-		open, err := s.findOpen(ctx, s.unsettled(stride))
+		unsettled := s.unsettled(stride)
+		if len(unsettled) > sweepReads {
+			stride, unsettled = unsettled[sweepReads]-1, unsettled[:sweepReads]
+		}
+		open, err := s.findOpen(ctx, unsettled)
 		if err == nil {
 			err = s.e.applyAll(ctx, open, (*actor).secure)
 		}
@@ -130,8 +136,11 @@ func (s *sweeper) sweepRange(ctx context.Context, first, end uint64) error {
 			return err
 		}
 		s.moveTo(stride)
+		if err := s.storeMark(ctx); err != nil {
+			return err
+		}
 	}
-	return s.storeMark(ctx)
+	return nil
 }
 
 func (s *sweeper) unsettled(end uint64) []uint64 {

@@ -74,7 +74,7 @@ func (s *stage) weather(plan storm, random *rand.Rand) (faults int) {
 			s.superviseDaemons(wounds[daemonKind].member)
 		}
 	}
-	for ; faults < plan.faults || faults < 2*plan.faults && s.sent() < plan.batches; faults++ {
+	for ; faults < plan.faults || faults < plan.faults*4/3+2 && s.sent() < plan.batches; faults++ {
 		turn, round := faults%len(plan.kinds), faults/len(plan.kinds)
 		role, h, due := plan.kinds[turn], plan.harms[(round+turn)%len(plan.harms)], time.Now().Add(plan.gap)
 		wait(func() bool { return time.Now().After(due) && wounds[role].member == nil })

@@ -51,7 +51,7 @@ func ScriptOf(id string) Script {
 	random := rand.New(rand.NewChaCha8(sha256.Sum256([]byte(id))))
 	script := Script{
 		Request: schemas.RunRequest{
-			SessionID: fmt.Sprint("session", random.IntN(16)), BatchID: id,
+			SessionID: sessionID(random.IntN(sessions)), BatchID: id,
 			OnDenial: pick(random, schemas.OnDenialAll, schemas.OnDenialCall),
 		},
 		Habit: pick(random, Once, Once, Once, Twins, Again, Abandoned, Abandoned, Regretted),
@@ -68,5 +68,9 @@ func ScriptOf(id string) Script {
 	}
 	return script
 }
+
+const sessions = 16
+
+func sessionID(n int) string { return fmt.Sprint("session", n) }
 
 func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }

@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/toolbus/toolbus/bus/approver"
 	"github.com/toolbus/toolbus/internal/daemontest"
 	"github.com/toolbus/toolbus/schemas"
@@ -152,16 +154,27 @@ func (s *stage) unfinished(ctx context.Context) bool {
 	return false
 }
 
-func (s *stage) journal() (events []schemas.Event) {
+// journal reads every event, a session beside another.
+func (s *stage) journal() []schemas.Event {
 	ctx, cancel := context.WithTimeout(s.t.Context(), 3*daemontest.Patience)
 	defer cancel()
-	for event, err := range s.observer.Events(ctx, schemas.EventsRequest{Limit: 500}) {
-		if err != nil {
-			s.t.Fatalf("read the journal: %v", err)
-		}
-		events = append(events, event.Event)
+	var events [sessions][]schemas.Event
+	var reading errgroup.Group
+	for i := range sessions {
+		reading.Go(func() error {
+			for event, err := range s.observer.Events(ctx, schemas.EventsRequest{SessionID: sessionID(i), Limit: 500}) {
+				if err != nil {
+					return err
+				}
+				events[i] = append(events[i], event.Event)
+			}
+			return nil
+		})
 	}
-	return events
+	if err := reading.Wait(); err != nil {
+		s.t.Fatalf("read the journal: %v", err)
+	}
+	return slices.Concat(events[:]...)
 }
 
 // keep saves the logs, diaries and events, for whoever looks into a failure.
