@@ -74,7 +74,11 @@ bench-ratios:
 .PHONY: chaos
 chaos:
 	mkdir -p bin
-	$(GO) test ./internal/chaos -count 1 -v -timeout 15m -artifacts -outputdir $(CURDIR)/bin -run 'Promises|NoOutcome|TenTimes' -full
+	$(GO) test ./internal/chaos -count 1 -v -timeout 15m -artifacts -outputdir $(CURDIR)/bin -run 'Promises|NoOutcome' -full
+
+.PHONY: overload
+overload:
+	$(GO) test ./internal/chaos -count 1 -v -run TenTimes -full
 
 .PHONY: chaos-mutants
 chaos-mutants:
