@@ -183,6 +183,9 @@ func (a *actor) step() {
 		case cmd.err != nil:
 			cmd.answer(nil, cmd.err)
 		default:
+			if cmd.stored != nil {
+				cmd.stored()
+			}
 			a.waiters = append(a.waiters, cmd)
 		}
 	}

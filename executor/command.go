@@ -25,6 +25,8 @@ type command struct {
 	assumeNew bool
 	// agent completes the address of an actor that was started from an id alone.
 	agent string
+	// stored, if set, is called in the actor when the change has been made.
+	stored func()
 	// until, if set, holds the answer back until it is true or the wait is over.
 	until func(*batch.Batch) bool
 	wait  time.Duration

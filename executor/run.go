@@ -45,6 +45,8 @@ type Submission struct {
 	// Size is the request's length in bytes.
 	Size int
 	Wait Wait
+	// Stored, if set, is called once the batch is in the journal, and the caller only waits for it.
+	Stored func()
 }
 
 // Run accepts a batch, or joins the same one sent before, and waits for it.
@@ -62,8 +64,9 @@ func (e *Executor) Run(ctx context.Context, submission Submission) (Report, erro
 			}
 			return a.accept(request, secrets, submission.Size)
 		},
-		wait:  submission.Wait.For,
-		until: func(b *batch.Batch) bool { return submission.Wait.over(b.State()) },
+		stored: submission.Stored,
+		wait:   submission.Wait.For,
+		until:  func(b *batch.Batch) bool { return submission.Wait.over(b.State()) },
 	}, reportOf)
 }
 

@@ -30,6 +30,7 @@ func (d *Daemon) run(ctx context.Context, from caller, request schemas.RunReques
 	}
 	report, err := d.executor.Run(ctx, executor.Submission{
 		Agent: from.Identity, Request: &request, Traceparent: from.Traceparent, Size: len(from.Data), Wait: wait,
+		Stored: from.entered,
 	})
 	return withMessages(report), err
 }

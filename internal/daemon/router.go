@@ -26,6 +26,9 @@ const (
 	// pendingBytes bounds the requests that are being answered, each counted with requestOverhead for its goroutine.
 	pendingBytes    = 384 << 20
 	requestOverhead = 16 << 10
+	// enteringBatches bounds the run requests that wait for the store. Any more would only make each wait longer, so they
+	// are refused before they cost anything.
+	enteringBatches = 2048
 )
 
 var errBusy = &schemas.Error{
@@ -36,6 +39,8 @@ var errBusy = &schemas.Error{
 type caller struct {
 	schemas.Identity
 	bus.Incoming
+	// entered gives up a run request's place among those that wait for the store.
+	entered func()
 }
 
 type handler struct {
@@ -50,6 +55,7 @@ type router struct {
 	log      zerolog.Logger
 	identity func(name string) (schemas.Identity, bool)
 	pending  *quota.Quota
+	entering *quota.Quota
 	handlers map[bus.Family]map[string]handler
 
 	ctx           context.Context
@@ -62,7 +68,10 @@ type router struct {
 }
 
 func newRouter(nc *nats.Conn, s settings.Settings, log zerolog.Logger, identity func(string) (schemas.Identity, bool)) *router {
-	r := &router{nc: nc, settings: s, log: log, identity: identity, pending: quota.New(pendingBytes), handlers: map[bus.Family]map[string]handler{}}
+	r := &router{
+		nc: nc, settings: s, log: log, identity: identity, handlers: map[bus.Family]map[string]handler{},
+		pending: quota.New(pendingBytes), entering: quota.New(enteringBatches),
+	}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	return r
 }
@@ -113,21 +122,31 @@ func (r *router) receive(family bus.Family, msg *nats.Msg) {
 		r.respond(h, msg.Reply, nil, invalid("there is no verb %.40q: use one of %s", verb, verbs))
 		return
 	}
+	entered := func() {}
+	if h.Route == bus.Run.Route {
+		if !r.entering.Take(name, 1) {
+			r.respond(h, msg.Reply, nil, errBusy)
+			return
+		}
+		entered = sync.OnceFunc(func() { r.entering.Give(name, 1) })
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.closed || !r.pending.Take(name, cost) {
+		entered()
 		r.respond(h, msg.Reply, nil, errBusy)
 		return
 	}
 	r.answering.Go(func() {
 		tuning.GrowStack()
 		defer r.pending.Give(name, cost)
-		reply, err := r.answer(h, name, msg)
+		reply, err := r.answer(h, name, msg, entered)
+		entered()
 		r.respond(h, msg.Reply, reply, err)
 	})
 }
 
-func (r *router) answer(h handler, name string, msg *nats.Msg) (reply any, err error) {
+func (r *router) answer(h handler, name string, msg *nats.Msg, entered func()) (reply any, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
@@ -149,7 +168,7 @@ func (r *router) answer(h handler, name string, msg *nats.Msg) (reply any, err e
 	if bus.TooDeep(in.Data, r.settings.MaxDepth) {
 		return nil, schemas.Errorf(schemas.CodeTooLarge, "the request is nested more than %d deep (TOOLBUS_MAX_DEPTH)", r.settings.MaxDepth)
 	}
-	return h.answer(r.ctx, caller{identity, in})
+	return h.answer(r.ctx, caller{identity, in, entered})
 }
 
 // checkSize keeps a request to half of a message, since events carry its arguments beside a result.
