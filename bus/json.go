@@ -17,6 +17,13 @@ func Marshal(value any) ([]byte, error) {
 // Unmarshal decodes JSON, ignoring unknown fields.
 func Unmarshal(data []byte, value any) error { return fastjson.Unmarshal(data, value) }
 
+// UnmarshalNumbers is Unmarshal for JSON that is known to be valid, with each number in an "any" as a json.Number.
+func UnmarshalNumbers(data []byte, value any) error {
+	decoder := fastjson.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	return decoder.Decode(value)
+}
+
 func appendJSON(buffer []byte, value any) ([]byte, error) {
 	out := bytes.NewBuffer(buffer)
 	if err := fastjson.NewEncoder(out).EncodeWithOption(value, fastjson.DisableHTMLEscape()); err != nil {

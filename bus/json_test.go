@@ -18,7 +18,7 @@ func FuzzJSONAgreesWithTheStandardLibrary(f *testing.F) {
 		`{"prompt_id":"p","decision":"allow","grants":[{"kind":"path","expires_at":"2030-01-01T00:00:00Z"}],"unknown":1}`,
 		`{"output":"\ud800","content":[{"type":"image","data":"AAEC"}],"error":{"code":"c","details":{}}}`,
 		`{"source":{"tools":[{"permissions":[],"hints":{"readonly":false},"timeout_ms":0},{"hints":{}}]}}`,
-		`{"wait_ms":1e3}`, `{"wait_ms":01}`, `{"calls":[{"arguments":{"a":01}}]}`, `{"context":{"a":tru}}`, `{} x`, "{}\x00", ``,
+		`{"\u0061":[1e999,-0,"\udc00\ud83d\ude00"],"":{}}`, `{"wait_ms":1e3}`, `{"wait_ms":01}`, `{"calls":[{"arguments":{"a":01}}]}`, `{"context":{"a":tru}}`, `{} x`, "{}\x00", ``,
 	} {
 		f.Add([]byte(seed))
 	}
@@ -32,6 +32,12 @@ func FuzzJSONAgreesWithTheStandardLibrary(f *testing.F) {
 		}
 		for _, wire := range types {
 			compareJSON(t, wire, data)
+		}
+		var got, want any
+		decoder := json.NewDecoder(bytes.NewReader(data))
+		decoder.UseNumber()
+		if json.Valid(data) && decoder.Decode(&want) == nil && (UnmarshalNumbers(data, &got) != nil || !reflect.DeepEqual(got, want)) {
+			t.Fatalf("decoded %#v, want %#v", got, want)
 		}
 	})
 }

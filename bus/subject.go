@@ -28,7 +28,12 @@ const OwnWorker = "toolbus"
 
 // Subject joins an identity's name, or a wildcard, and further tokens under the family.
 func (f Family) Subject(name string, tokens ...string) string {
-	return "toolbus." + string(f) + "." + name + "." + strings.Join(tokens, ".")
+	var room [160]byte
+	subject := append(append(append(append(room[:0], "toolbus."...), f...), '.'), name...)
+	for _, token := range tokens {
+		subject = append(append(subject, '.'), token...)
+	}
+	return string(subject)
 }
 
 // Sender returns the identity's name in a subject of any family, and the tokens after it.

@@ -150,10 +150,8 @@ func argumentsDigest(arguments json.RawMessage) string {
 	if unwrapped, fault := catalog.UnwrapArguments(arguments); fault == nil {
 		arguments = unwrapped
 	}
-	decoder := json.NewDecoder(bytes.NewReader(arguments))
-	decoder.UseNumber()
 	var tree any
-	if decoder.Decode(&tree) != nil {
+	if bus.UnmarshalNumbers(arguments, &tree) != nil {
 		return digest(string(arguments))
 	}
 	return digest(tree)

@@ -1,7 +1,6 @@
 package permission
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -120,9 +119,7 @@ func (f *facts) ResolveName(name string) (any, bool) {
 		return nil, false
 	}
 	object := map[string]any{}
-	decoder := json.NewDecoder(bytes.NewReader(raw))
-	decoder.UseNumber()
-	if len(raw) > 0 && decoder.Decode(&object) != nil {
+	if len(raw) > 0 && bus.UnmarshalNumbers(raw, &object) != nil {
 		return types.NewErr("%s is not a JSON object", name), true
 	}
 	f.objects[name] = f.NativeToValue(object)

@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"slices"
 	"time"
 
 	"github.com/toolbus/toolbus/schemas"
@@ -128,6 +129,10 @@ func (m *Machine) stage(fact Fact) {
 	staged := Staged{Fact: fact}
 	if m.apply(&fact, m.now) {
 		staged.Event = m.event(&fact, m.now)
+	}
+	if len(m.staged) == cap(m.staged) {
+		// A quick batch stages three facts a call.
+		m.staged = slices.Grow(m.staged, 3*len(m.calls)+2)
 	}
 	m.staged = append(m.staged, staged)
 }
