@@ -16,14 +16,14 @@ import (
 
 // PollWait is how long clients ask the daemon to hold a request. A frozen daemon swallows the requests that reach it,
 // so a long wait is made of polls of this length.
-const PollWait = 10 * time.Second
+const PollWait = 5 * time.Second
 
 // PollPause parts two polls, so that a daemon that answers at once, as it does while stopping, is not flooded.
 const PollPause = 10 * time.Millisecond
 
 const (
-	firstGrace   = 5 * time.Second
-	longestGrace = 40 * time.Second
+	firstGrace   = 4 * time.Second
+	longestGrace = 16 * time.Second
 	firstPause   = 20 * time.Millisecond
 	longestPause = time.Second
 	watchEvery   = 250 * time.Millisecond

@@ -65,7 +65,7 @@ func newFixture(t *testing.T, options ...daemontest.Option) *fixture {
 	go func() { done <- worker.Serve(serving, nc, f.source, worker.DrainTimeout(0)) }()
 	t.Cleanup(func() {
 		stop()
-		_ = <-done // the test may have killed the daemon under it
+		<-done // the test may have killed the daemon under it
 	})
 	f.announced()
 	return f
