@@ -147,7 +147,10 @@ func (s *stage) settle(limit time.Duration) {
 func (s *stage) unfinished(ctx context.Context) bool {
 	// A batch goes from waiting to running, so in this order none slips between the two looks.
 	for _, state := range []schemas.State{schemas.StateAwaitingPermission, schemas.StateRunning} {
-		for range s.observer.Batches(ctx, schemas.BatchesRequest{State: state, Brief: true, Limit: 1}) {
+		for _, err := range s.observer.Batches(ctx, schemas.BatchesRequest{State: state, Brief: true, Limit: 1}) {
+			if err != nil {
+				s.t.Logf("cannot look for unfinished batches: %v", err)
+			}
 			return true
 		}
 	}

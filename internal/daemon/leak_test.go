@@ -69,7 +69,10 @@ func TestStoppingLeavesNoGoroutine(t *testing.T) {
 
 	request := must(http.NewRequestWithContext(ctx, http.MethodPost, p.local.HTTP+"/v1/tools", strings.NewReader("{}")))
 	request.Header = http.Header{"Authorization": {"Bearer " + p.local.Tokens["agent"]}, "Content-Type": {"application/json"}}
-	response := must(http.DefaultClient.Do(request))
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
 	if must(0, response.Body.Close()); response.StatusCode != http.StatusOK {
 		t.Errorf("over HTTP: %s", response.Status)
 	}
