@@ -2,6 +2,8 @@ package bus
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/json"
 
 	fastjson "github.com/goccy/go-json"
 )
@@ -14,8 +16,14 @@ func Marshal(value any) ([]byte, error) {
 	return fastjson.MarshalWithOption(value, fastjson.DisableHTMLEscape())
 }
 
-// Unmarshal decodes JSON, ignoring unknown fields.
-func Unmarshal(data []byte, value any) error { return fastjson.Unmarshal(data, value) }
+// Unmarshal decodes JSON, ignoring unknown fields. Its errors are those of encoding/json, which callers look into.
+func Unmarshal(data []byte, value any) error {
+	err := fastjson.Unmarshal(data, value)
+	if err != nil {
+		return cmp.Or(json.Unmarshal(data, value), err)
+	}
+	return nil
+}
 
 // UnmarshalNumbers is Unmarshal for JSON that is known to be valid, with each number in an "any" as a json.Number.
 func UnmarshalNumbers(data []byte, value any) error {
