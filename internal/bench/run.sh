@@ -44,7 +44,7 @@ control initdb --auth=trust --username=bench --no-sync
 control pg_ctl start --wait -l "$data/log" \
   -o "-k $data -c listen_addresses='' -c synchronous_commit=on -c fsync=on -c shared_buffers=512MB -c max_wal_size=4GB"
 
-BENCH_POSTGRES="postgres://bench@/postgres?host=$data&pool_max_conns=${BENCH_POOL:-20}" TOOLBUS_TEST_BINARY="$bin/toolbus" \
+BENCH_POSTGRES="postgres://bench@/postgres?host=$data&pool_max_conns=20" TOOLBUS_TEST_BINARY="$bin/toolbus" \
   "$bin/bench.test" -test.run '^$' -test.bench "$pattern" -test.benchtime 1x -test.timeout 2h -ratios "$data/ratios.json" "$@"
 if [ -f "$data/ratios.json" ]; then
   cat "$data/ratios.json"
