@@ -61,11 +61,14 @@ func newFixture(t *testing.T, options ...daemontest.Option) *fixture {
 	f.add(worker.Tool{Name: "post"}, nil)
 	f.add(worker.Tool{Name: "hold", Permissions: needsNothing}, f.hold)
 	serving, stop := context.WithCancel(context.Background())
-	nc, done := f.Conn(schemas.RoleWorker), make(chan error, 1)
-	go func() { done <- worker.Serve(serving, nc, f.source, worker.DrainTimeout(0)) }()
+	nc, done := f.Conn(schemas.RoleWorker), make(chan struct{})
+	go func() {
+		defer close(done)
+		_ = worker.Serve(serving, nc, f.source, worker.DrainTimeout(0)) // the test may have killed the daemon under it
+	}()
 	t.Cleanup(func() {
 		stop()
-		<-done // the test may have killed the daemon under it
+		<-done
 	})
 	f.announced()
 	return f
