@@ -17,6 +17,9 @@ import (
 	"github.com/toolbus/toolbus/schemas"
 )
 
+// choosing ends the inbox's list of choices. Its words would not do: the idle line, which may come first, says "quits" too.
+const choosing = "\x1b[1m> "
+
 // person sits at a real pseudo-terminal.
 type person struct {
 	t       *testing.T
@@ -94,9 +97,9 @@ func TestTheInboxShowsHiddenTextAndTakesOnlyAnswersToWhatItShows(t *testing.T) {
 	p.answer("y\r\n", "")
 	submit("b1")
 	p.answer(`+\u001b]0;x\u0007\u202e<b>`, "")
-	p.answer("quit", "e\n")
+	p.answer(choosing, "e\n")
 	p.answer("New arguments", `{"path":"b","content":"edited"}`+"\n")
-	p.answer("quit", "y\n")
+	p.answer(choosing, "y\n")
 	p.answer("(edited)", "")
 	batch, err := agent.Wait(t.Context(), schemas.GetRequest{SessionID: "s\x1b]0;x\a", BatchID: "b1"})
 	if content, _ := os.ReadFile(filepath.Join(d.Workspace, "b")); err != nil || string(content) != "edited" {
@@ -104,15 +107,15 @@ func TestTheInboxShowsHiddenTextAndTakesOnlyAnswersToWhatItShows(t *testing.T) {
 	}
 
 	submit("b2")
-	p.answer("quit", "")
+	p.answer(choosing, "")
 	d.MustCLI("deny", "p")
 	p.answer("Press Enter", "\n")
 	submit("b3")
-	p.answer("quit", "n\n")
+	p.answer(choosing, "n\n")
 	p.answer("Reason", "No.\n")
 	p.answer("Denied", "")
 	submit("b4")
-	p.answer("quit", "q\n")
+	p.answer(choosing, "q\n")
 	p.leavesWith(0)
 }
 
@@ -125,7 +128,7 @@ func TestRunOutlivesARestartShowsOutputAndCancelsOnInterrupt(t *testing.T) {
 		t.Fatal(err)
 	}
 	p := sitAt(t, d.Command("run", "--ask", path))
-	p.answer("quit", "")
+	p.answer(choosing, "")
 	d.Restart()
 	p.answer("", "y\n")
 	p.answer(`│ tick\u001b]0;x`, "\x03")
