@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/internal/store"
 )
 
@@ -20,6 +21,8 @@ const (
 	chunkBytes = 128 << 10
 	// patience bounds the wait for each step, not for a whole stream.
 	patience = 2 * time.Minute
+	// restoreIdle is how long a server waits for a chunk before it drops the restore.
+	restoreIdle = 5 * time.Second
 )
 
 // description is a stream as the server gives it with a snapshot, and wants it back. It stays JSON, so that settings
@@ -125,7 +128,7 @@ func upload(ctx context.Context, s *store.Store, saved stream, from io.Reader) e
 		if size, err = io.ReadFull(from, chunk); err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
 			return err
 		}
-		if err := request(ctx, s.Conn, answer.Subject, chunk[:size], nil); err != nil {
+		if err := sendChunk(ctx, s.Conn, answer.Subject, chunk[:size]); err != nil {
 			return err
 		}
 	}
@@ -133,6 +136,15 @@ func upload(ctx context.Context, s *store.Store, saved stream, from io.Reader) e
 		return err
 	}
 	return replay(ctx, s, saved)
+}
+
+// sendChunk repeats a chunk that reached nobody: in a cluster, a server may name its subject before the others know of it.
+func sendChunk(ctx context.Context, nc *nats.Conn, subject string, chunk []byte) error {
+	for giveUp := time.Now().Add(restoreIdle); ; bus.Sleep(ctx, bus.PollPause) {
+		if err := request(ctx, nc, subject, chunk, nil); !errors.Is(err, nats.ErrNoResponders) || time.Now().After(giveUp) {
+			return err
+		}
+	}
 }
 
 // awaitLeader waits until a cluster has elected one for a restored stream, and its replicas have caught up.

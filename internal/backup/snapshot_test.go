@@ -7,6 +7,9 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/nats-io/nats.go"
+
+	"github.com/toolbus/toolbus/internal/daemontest"
 	"github.com/toolbus/toolbus/internal/natstest"
 	"github.com/toolbus/toolbus/internal/store"
 )
@@ -47,6 +50,19 @@ func TestWhatIsWrittenDuringASnapshotIsKept(t *testing.T) {
 	}
 	if value, _, err := bucket.Get(ctx, "removed"); !errors.Is(err, store.ErrNotFound) {
 		t.Errorf("the removed key holds %q (%v)", value, err)
+	}
+}
+
+func TestAChunkIsRepeatedUntilItsSubjectIsKnown(t *testing.T) {
+	nc := natstest.Store(t, natstest.Server(t)).Conn
+	before, sent := nc.Stats().InMsgs, make(chan error)
+	go func() { sent <- sendChunk(t.Context(), nc, "late", []byte("chunk")) }()
+	daemontest.Eventually(t, "the first refusal", func() bool { return nc.Stats().InMsgs > before })
+	if _, err := nc.Subscribe("late", func(msg *nats.Msg) { _ = msg.Respond(nil) }); err != nil {
+		t.Fatal(err)
+	}
+	if err := <-sent; err != nil {
+		t.Error(err)
 	}
 }
 
