@@ -12,8 +12,8 @@ build:
 run: build
 	bin/toolbus serve --workspace .
 
-# End-to-end tests mostly wait, so more of them run at once than there are cores.
-TEST_FLAGS ?= -timeout 12m -p 2 -parallel 4
+# End-to-end tests mostly wait, so more of them run at once than there are cores. Vetting is left to "make check".
+TEST_FLAGS ?= -vet=off -timeout 12m -p 2 -parallel 4
 
 # One binary serves every package's end-to-end tests, which saves linking it for each.
 .PHONY: test

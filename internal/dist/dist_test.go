@@ -34,7 +34,7 @@ func shell(t *testing.T, dir, commands string, env ...string) string {
 	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		return strings.HasPrefix(entry, "TOOLBUS_") || strings.HasPrefix(entry, "GIT_") || strings.HasPrefix(entry, "MAKE")
 	})
-	command.Dir, command.Env = dir, slices.Concat(inherited, []string{"CHECKOUT=" + testenv.Root(t)}, env)
+	command.Dir, command.Env = dir, slices.Concat(inherited, []string{"CHECKOUT=" + testenv.Root(t), "CGO_ENABLED=0"}, env)
 	output := daemontest.Run(t, command)
 	if output.Status != 0 {
 		t.Fatalf("%s\n%+v", commands, output)

@@ -38,7 +38,7 @@ func blocks(t *testing.T, name, language string, count int) (found []string) {
 // terminal is the environment of a reader whose daemon this is.
 func terminal(t *testing.T, d *daemontest.Daemon) []string {
 	path := filepath.Dir(daemontest.Binary(t)) + string(os.PathListSeparator) + os.Getenv("PATH")
-	return append(d.ClientEnv(), "CHECKOUT="+testenv.Root(t), "PATH="+path)
+	return append(d.ClientEnv(), "CHECKOUT="+testenv.Root(t), "PATH="+path, "CGO_ENABLED=0")
 }
 
 // typed runs commands in that terminal.
