@@ -2,6 +2,7 @@ package broker
 
 import (
 	"net"
+	"runtime"
 	"sync"
 	"time"
 
@@ -11,6 +12,8 @@ import (
 const (
 	// pipeBytes is how much may wait for the server before a writer does.
 	pipeBytes = 256 << 10
+	// busyBytes is more than a lone call writes at once.
+	busyBytes = 2 << 10
 	// pipeLinger bounds how long a closing connection waits for the server to take its last bytes.
 	pipeLinger = 2 * time.Second
 )
@@ -82,6 +85,12 @@ func (p *bufferedPipe) take(spent []byte) (taken []byte) {
 	defer p.mu.Unlock()
 	for len(p.pending) == 0 && p.err == nil {
 		p.changed.Wait()
+	}
+	if len(spent) > busyBytes {
+		// Others are about to write, and the server takes many messages together more cheaply than one by one.
+		p.mu.Unlock()
+		runtime.Gosched()
+		p.mu.Lock()
 	}
 	taken, p.pending = p.pending, spent[:0]
 	p.changed.Broadcast()
