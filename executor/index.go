@@ -2,8 +2,10 @@ package executor
 
 import (
 	"context"
+	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/toolbus/toolbus/executor/internal/batch"
@@ -26,6 +28,9 @@ type openIndex struct {
 	mu       sync.RWMutex
 	entries  map[batch.Key]*openEntry
 	perAgent map[string]int
+	// owned and firstDue spare tending a look at every waiting batch. No entry without an owner is due before firstDue.
+	owned    map[batch.Key]*openEntry
+	firstDue atomic.Int64
 }
 
 // openEntry is stored. Once in the index it is never changed, only replaced.
@@ -45,7 +50,9 @@ func openOpenIndex(ctx context.Context, s *store.Store) (*openIndex, error) {
 	if err != nil {
 		return nil, err
 	}
-	index := &openIndex{bucket: bucket, entries: map[batch.Key]*openEntry{}, perAgent: map[string]int{}}
+	index := &openIndex{
+		bucket: bucket, entries: map[batch.Key]*openEntry{}, owned: map[batch.Key]*openEntry{}, perAgent: map[string]int{},
+	}
 	if index.mirror, err = bucket.Mirror(ctx, index.apply); err != nil {
 		return nil, err
 	}
@@ -59,10 +66,18 @@ func (x *openIndex) apply(change store.Change[openEntry]) {
 	if old := x.entries[key]; old != nil {
 		x.perAgent[old.Agent]--
 		delete(x.entries, key)
+		delete(x.owned, key)
 	}
-	if !change.Deleted {
-		x.entries[key] = &change.Value
-		x.perAgent[change.Value.Agent]++
+	if change.Deleted {
+		return
+	}
+	entry := &change.Value
+	x.entries[key] = entry
+	x.perAgent[entry.Agent]++
+	if entry.Owner != "" {
+		x.owned[key] = entry
+	} else {
+		x.firstDue.Store(min(x.firstDue.Load(), entry.due()))
 	}
 }
 
@@ -122,18 +137,50 @@ func (entry *openEntry) says(other *openEntry) bool {
 		slices.EqualFunc(entry.Prompts, other.Prompts, func(a, b batch.Waiting) bool { return a.ID == b.ID })
 }
 
+// due is when a batch with no owner needs one, in Unix milliseconds.
+func (entry *openEntry) due() int64 {
+	if len(entry.Prompts) == 0 {
+		return 0
+	}
+	return entry.Prompts[0].ExpiresAt.UnixMilli()
+}
+
+// orphans lists the batches whose owner has gone.
+func (x *openIndex) orphans(gone func(key batch.Key, owner string) bool) (found []journal.Address) {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	for key, entry := range x.owned {
+		if gone(key, entry.Owner) {
+			found = append(found, journal.Address{Agent: entry.Agent, Key: key})
+		}
+	}
+	return found
+}
+
+// expired lists some of the batches that are due. They are listed again until their entries change.
+func (x *openIndex) expired(now time.Time) (found []journal.Address) {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	if now.UnixMilli() < x.firstDue.Load() {
+		return nil
+	}
+	first := int64(math.MaxInt64)
+	for key, entry := range x.entries {
+		if entry.Owner != "" {
+			continue
+		}
+		if first = min(first, entry.due()); entry.due() <= now.UnixMilli() && len(found) < maxExpiries {
+			found = append(found, journal.Address{Agent: entry.Agent, Key: key})
+		}
+	}
+	x.firstDue.Store(first)
+	return found
+}
+
 // tend takes over the indexed batches whose owner has gone, and expires prompts.
 func (e *Executor) tend(ctx context.Context) error {
-	now := time.Now()
-	var orphans, expired []journal.Address
-	e.index.each(func(key batch.Key, entry *openEntry) {
-		address := journal.Address{Agent: entry.Agent, Key: key}
-		switch {
-		case entry.Owner == e.id && !e.inMemory(key), entry.Owner != "" && !e.peers.alive(entry.Owner):
-			orphans = append(orphans, address)
-		case entry.Owner == "" && len(expired) < maxExpiries && (len(entry.Prompts) == 0 || !now.Before(entry.Prompts[0].ExpiresAt)):
-			expired = append(expired, address)
-		}
+	orphans := e.index.orphans(func(key batch.Key, owner string) bool {
+		return owner == e.id && !e.inMemory(key) || !e.peers.alive(owner)
 	})
-	return e.applyAll(ctx, append(orphans, expired...), (*actor).secure)
+	return e.applyAll(ctx, append(orphans, e.index.expired(time.Now())...), (*actor).secure)
 }

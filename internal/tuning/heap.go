@@ -9,9 +9,9 @@ import (
 )
 
 const (
-	// headroom is how far the heap may grow between collections, unless half of what is live is more.
+	// headroom is how far the heap may grow between collections, unless minPercent of what is live is more.
 	headroom   = 96 << 20
-	minPercent = 50
+	minPercent = 80
 	maxPercent = 800
 )
 
