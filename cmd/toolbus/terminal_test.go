@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -30,8 +31,8 @@ type person struct {
 	read    int
 }
 
-func sitAt(t *testing.T, command *exec.Cmd) *person {
-	command.Env = append(command.Env, "TERM=xterm", "VISUAL=", "EDITOR=")
+func sitAt(t *testing.T, command *exec.Cmd, env ...string) *person {
+	command.Env = slices.Concat(command.Env, []string{"TERM=xterm", "VISUAL=", "EDITOR="}, env)
 	tty, err := pty.StartWithSize(command, &pty.Winsize{Rows: 50, Cols: 100})
 	if err != nil {
 		t.Fatal(err)
@@ -73,6 +74,8 @@ func (p *person) answer(text, keys string) {
 	})
 	_, _ = p.tty.WriteString(keys)
 }
+
+const bySignal = -1
 
 func (p *person) leavesWith(status int) {
 	p.t.Helper()
@@ -134,4 +137,54 @@ func TestRunOutlivesARestartShowsOutputAndCancelsOnInterrupt(t *testing.T) {
 	p.answer(`│ tick\u001b]0;x`, "\x03")
 	p.answer("cancelled", "")
 	p.leavesWith(int(exitCallsFailed))
+}
+
+func TestTheInboxEditsArgumentsInThePersonsEditor(t *testing.T) {
+	t.Parallel()
+	d := daemontest.Start(t, daemontest.WithWorkspace(t.TempDir()))
+	// The editor first saves broken JSON, and puts that right when it is opened again.
+	script := filepath.Join(t.TempDir(), "my editor")
+	const edit = `if grep -q draft "$1"; then sed 's/"draft"/final/' "$1"; else sed 's/final/"final"/' "$1"; fi > "$1.new" && mv "$1.new" "$1"`
+	if err := os.WriteFile(script, []byte(edit), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	agent := d.Agent()
+	batch, err := agent.Submit(t.Context(), schemas.RunRequest{Calls: []schemas.Call{
+		{Name: "write_file", Arguments: json.RawMessage(`{"path":"a","content":"draft"}`)},
+	}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	p := sitAt(t, d.Command("approve"), "VISUAL=sh '"+script+"'")
+	p.answer(choosing, "e\n")
+	p.answer("back to the editor", "\n")
+	p.answer(choosing, "y\n")
+	_, err = agent.Wait(t.Context(), schemas.GetRequest{SessionID: batch.SessionID, BatchID: batch.BatchID})
+	if content, _ := os.ReadFile(filepath.Join(d.Workspace, "a")); err != nil || string(content) != "final" {
+		t.Errorf("wrote %q: %v", content, err)
+	}
+	p.answer("Waiting for prompts", "\x03")
+	p.leavesWith(bySignal)
+}
+
+func TestFollowedEventsGoOnAfterARestart(t *testing.T) {
+	t.Parallel()
+	d := daemontest.Start(t)
+	agent, p := d.Agent(), sitAt(t, d.Command("events", "--follow", "--type", "batch.completed"))
+	complete := func(batchID string) {
+		if _, err := agent.Run(t.Context(), schemas.RunRequest{BatchID: batchID}); err != nil {
+			t.Fatal(err)
+		}
+		p.answer(batchID, "")
+	}
+	complete("earlier")
+	d.Restart()
+	complete("later")
+	p.answer("", "\x03")
+	p.leavesWith(bySignal)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if strings.Count(p.screen, "earlier") != 1 {
+		t.Error("an event was printed again")
+	}
 }
