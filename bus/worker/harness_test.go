@@ -97,15 +97,14 @@ func (w *wire) start(source *worker.Source, options ...worker.Option) {
 	var ctx context.Context
 	ctx, w.stop = context.WithCancel(context.Background())
 	w.served = make(chan error, 1)
-	go func() {
-		defer close(w.served)
+	var serving sync.WaitGroup
+	serving.Go(func() {
 		w.served <- worker.Serve(ctx, w.worker, source, append(options, worker.Logger(slog.New(slog.DiscardHandler)))...)
-	}()
+	})
 	w.t.Cleanup(func() {
 		w.worker.Close() // so that it does not wait for acks
 		w.stop()
-		for range w.served { // a test that cares about the error has read it
-		}
+		serving.Wait()
 	})
 }
 

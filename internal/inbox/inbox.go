@@ -39,6 +39,7 @@ type Inbox struct {
 // Run goes through the prompts that wait, and then waits for more, until the person quits or the context ends.
 func (in Inbox) Run(ctx context.Context) error {
 	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
 	arrived := make(chan string)
 	go func() {
 		defer close(arrived)
@@ -47,7 +48,11 @@ func (in Inbox) Run(ctx context.Context) error {
 				stop(err)
 				return
 			}
-			arrived <- prompt.PromptID
+			select {
+			case arrived <- prompt.PromptID:
+			case <-ctx.Done():
+				return
+			}
 		}
 	}()
 	for ctx.Err() == nil {
@@ -58,9 +63,6 @@ func (in Inbox) Run(ctx context.Context) error {
 			in.Screen.Line(terminal.Dim.Of("Waiting for prompts. Ctrl-C quits."))
 			in.stopUnlessDone(ctx, stop, <-arrived)
 		}
-	}
-	stop(nil)
-	for range arrived { // lets the goroutine end
 	}
 	if err := context.Cause(ctx); !errors.Is(err, errQuit) && !errors.Is(err, context.Canceled) {
 		return err
