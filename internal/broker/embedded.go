@@ -133,7 +133,7 @@ func clientURL(listening *net.TCPAddr, secure *tls.Config) string {
 func (e *embedded) url() string { return e.address }
 
 func (e *embedded) connect(name, token string, options ...nats.Option) (*nats.Conn, error) {
-	nc, err := nats.Connect("", append(options, nats.InProcessServer(bufferedPipes{e.server}), nats.UserInfo(name, token))...)
+	nc, err := nats.Connect("", append(options, nats.InProcessServer(&bufferedPipes{server: e.server}), nats.UserInfo(name, token))...)
 	if err != nil {
 		return nil, fmt.Errorf("connect to the embedded NATS server: %w", err)
 	}

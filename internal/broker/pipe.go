@@ -20,14 +20,23 @@ const (
 
 // bufferedPipes gives in-process connections the send buffer that a socket has. The server's own pipe has none, and
 // nats.go holds its lock while it writes, so every publisher would wait whenever the server is busy.
-type bufferedPipes struct{ server nats.InProcessConnProvider }
+// Each nats.Conn needs its own.
+type bufferedPipes struct {
+	server nats.InProcessConnProvider
+	last   *bufferedPipe
+}
 
-func (b bufferedPipes) InProcessConn() (net.Conn, error) {
+func (b *bufferedPipes) InProcessConn() (net.Conn, error) {
+	// After a failed reconnect, nats.go drops the pipe without closing it, which would leave its pump waiting for ever.
+	if b.last != nil {
+		_ = b.last.Close() // a net.Pipe closes without fail
+	}
 	conn, err := b.server.InProcessConn()
 	if err != nil {
 		return nil, err
 	}
-	return newBufferedPipe(conn), nil
+	b.last = newBufferedPipe(conn)
+	return b.last, nil
 }
 
 type bufferedPipe struct {

@@ -8,6 +8,11 @@ import (
 	"net"
 	"slices"
 	"testing"
+
+	"github.com/nats-io/nats.go"
+	"go.uber.org/goleak"
+
+	"github.com/toolbus/toolbus/schemas"
 )
 
 func TestAPipeTakesWritesWhileTheServerIsBusyAndDeliversThemBeforeClosing(t *testing.T) {
@@ -44,4 +49,16 @@ func TestAFullPipeHoldsItsWriterUntilTheServerGoes(t *testing.T) {
 	if n, err := pipe.Write(make([]byte, 3*pipeBytes)); n > 2*pipeBytes || !errors.Is(err, io.ErrClosedPipe) {
 		t.Errorf("the pipe took %d bytes, and gave %v", n, err)
 	}
+}
+
+func TestARefusedReconnectLeavesNoPump(t *testing.T) {
+	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
+	s := site{open(t, newSettings(t)), func() {}}
+	defer s.Close()
+	closed := make(chan struct{})
+	// The broker does not know of this connection, so it is the server that ends it, and it tries to come back.
+	must(s.backend.connect("agent", s.defaultToken("agent"), nats.ReconnectWait(0),
+		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}), nats.ClosedHandler(func(*nats.Conn) { close(closed) })))
+	s.change(t, schemas.IdentityRequest{Action: schemas.IdentityRotate, Name: "agent"})
+	<-closed
 }
