@@ -132,7 +132,8 @@ test('a double click answers one prompt, not also the one that moves up', async 
 test('output streams while a call runs, in more tabs than a browser has connections', async () => {
   const sent = await send([['deploy', { version: '2.4.0' }]]);
   await cardOf(page, sent).getByRole('button', { name: 'Allow' }).click();
-  await page.getByRole('link', { name: 'View batch' }).click();
+  // Until the reply comes, the link may be that of an earlier answer.
+  await page.getByRole('link', { name: 'View batch' }).and(page.locator(`[href="#/${batchPath(sent)}"]`)).click();
   await control('print', { line: 'uploading' });
   await page.getByRole('log').getByText('uploading').waitFor();
 
