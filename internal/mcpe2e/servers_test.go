@@ -66,7 +66,10 @@ func TestTroubledServers(t *testing.T) {
 		if len(dying.Received("started")) != 2 || len(dying.Received(`"exit"`)) != 1 {
 			t.Errorf("the server got %q", dying.Received(""))
 		}
-		contains(t, must(r.agent.Updates(r.ctx, schemas.UpdatesRequest{SessionID: "s"})), "out of cheese")
+		// The notice comes with an announcement, for which no call waits.
+		daemontest.Eventually(t, "a notice of the exit", func() bool {
+			return strings.Contains(encode(must(r.agent.Updates(r.ctx, schemas.UpdatesRequest{SessionID: "s"}))), "out of cheese")
+		})
 	})
 
 	each("a failure is shown without its secrets, and retried", func(t *testing.T, w *wire) {
