@@ -214,12 +214,13 @@ func wantCode(t *testing.T, err error, want schemas.Code) string {
 // plainWorker is the least that the protocol asks of a worker: it is not resumable, and answers as the test tells it to.
 type plainWorker struct {
 	nc      *nats.Conn
+	calls   *nats.Subscription
 	invoked chan *nats.Msg
 }
 
 func (f *fixture) plainWorker(instance string, tools ...schemas.Tool) *plainWorker {
 	w := &plainWorker{nc: f.Conn(schemas.RoleWorker), invoked: make(chan *nats.Msg, 100)}
-	must(w.nc.ChanSubscribe(bus.FamilyCall.Subject("worker", instance, bus.CallInvoke), w.invoked))
+	w.calls = must(w.nc.ChanSubscribe(bus.FamilyCall.Subject("worker", instance, bus.CallInvoke), w.invoked))
 	for i := range tools {
 		if tools[i].Description = "A tool for tests."; !tools[i].Plans {
 			tools[i].Permissions = needsNothing
@@ -235,6 +236,13 @@ func (f *fixture) plainWorker(instance string, tools ...schemas.Tool) *plainWork
 		}
 	}()
 	return w
+}
+
+// vanish returns once the server knows that nobody listens. After a bare Close, it may still pass on an invocation.
+func (w *plainWorker) vanish() {
+	must(0, w.calls.Unsubscribe())
+	must(0, w.nc.FlushTimeout(daemontest.Patience))
+	w.nc.Close()
 }
 
 func (w *plainWorker) answer(invocation *nats.Msg, answer string) {

@@ -45,8 +45,10 @@ func TestTimeoutAndCancelReachTheTool(t *testing.T) {
 	})
 	f.announced()
 	short := call("hold", `{}`)
-	short.TimeoutMS = 500
-	wantEnds(t, f.run(batchOf("timeout", short)), "timeout timeout 1")
+	// The clock runs while the start is stored, and a call that is overdue by then ends unrun, so it gets more and more time.
+	for short.TimeoutMS = 500; len(f.held) == 0; short.TimeoutMS *= 4 {
+		wantEnds(t, f.run(batchOf(fmt.Sprint("timeout", short.TimeoutMS), short)), "timeout timeout 1")
+	}
 	receive(f, f.held)
 
 	request := batchOf("cancel", call("hold", `{}`), call("finisher", `{}`))
@@ -88,7 +90,7 @@ func TestOnlyASafeCallIsTriedAgainWhenItsWorkerIsLost(t *testing.T) {
 
 func TestARefusedOrUndeliveredCallHasNotStarted(t *testing.T) {
 	f := newFixture(t)
-	f.plainWorker("gone", schemas.Tool{Name: "pay"}).nc.Close()
+	f.plainWorker("gone", schemas.Tool{Name: "pay"}).vanish()
 	request := batchOf("b", call("pay", `{}`))
 	f.submit(request)
 	w := f.plainWorker("busy", schemas.Tool{Name: "pay"})
