@@ -86,9 +86,10 @@ chaos-mutants:
 
 FUZZTIME ?= 1m
 
+# By default, Go would spend most of that time shrinking each input that reaches new code.
 .PHONY: fuzz
 fuzz:
 	@grep -rEo --include='*_test.go' --exclude-dir=node_modules '^func Fuzz[A-Za-z0-9_]*' . | while IFS=': ' read -r file _ target; do \
 		echo "== $$target in $${file%/*}"; \
-		$(GO) test "$${file%/*}" -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) </dev/null || exit 1; \
+		$(GO) test "$${file%/*}" -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 50x </dev/null || exit 1; \
 	done
