@@ -75,6 +75,8 @@ type Executor struct {
 	actors map[batch.Key]*actor
 	closed bool
 
+	// freshRead is the sequence up to which every prompt is known to have been indexed.
+	freshRead atomic.Uint64
 	planTurn  atomic.Uint64
 	owned     atomic.Int64
 	succeeded atomic.Int64

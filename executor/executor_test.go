@@ -14,6 +14,7 @@ import (
 	"github.com/toolbus/toolbus/bus/worker"
 	"github.com/toolbus/toolbus/catalog"
 	"github.com/toolbus/toolbus/executor"
+	"github.com/toolbus/toolbus/executor/internal/batch"
 	"github.com/toolbus/toolbus/internal/config"
 	"github.com/toolbus/toolbus/internal/natstest"
 	"github.com/toolbus/toolbus/internal/results"
@@ -119,6 +120,28 @@ func TestATakeoverStoresTheGrantsThatADeadDaemonDidNot(t *testing.T) {
 	takeOver()
 	if grants := list(); len(grants) != 0 {
 		t.Errorf("a takeover brought back %+v", grants)
+	}
+}
+
+func TestAPromptIsListedThoughItsDaemonDiedBeforeIndexingIt(t *testing.T) {
+	t.Parallel()
+	for _, byID := range []bool{false, true} {
+		options := parts(t)
+		// The survivor is not told to recover, so no sweep finds the prompt for it.
+		first, survivor := start(t, options), must(executor.Open(t.Context(), options))
+		t.Cleanup(func() { survivor.Close() })
+		id := prompted(t, first, "b")
+		first.Close()
+		key, _, _ := batch.PromptID.Parse(id)
+		must(0, must(store.OpenBucket[struct{}](t.Context(), options.Store, "open")).Delete(t.Context(), string(key)))
+
+		var request schemas.PendingRequest
+		if byID {
+			request.PromptID = id
+		}
+		if page := must(survivor.Pending(t.Context(), approver, true, request)); len(page.Prompts) != 1 || page.Prompts[0].PromptID != id {
+			t.Errorf("%+v listed %+v", request, page)
+		}
 	}
 }
 

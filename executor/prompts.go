@@ -92,7 +92,7 @@ func (e *Executor) Pending(ctx context.Context, viewer schemas.Identity, answera
 			return page, errBadCursor
 		}
 	}
-	if err := e.index.mirror.Sync(ctx); err != nil {
+	if err := e.indexFresh(ctx, request); err != nil {
 		return page, err
 	}
 	limit := pageLimit(request.Limit)

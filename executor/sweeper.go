@@ -6,8 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/toolbus/toolbus/executor/internal/batch"
 	"github.com/toolbus/toolbus/executor/internal/journal"
 	"github.com/toolbus/toolbus/internal/store"
@@ -123,11 +121,7 @@ func (s *sweeper) sweepRange(ctx context.Context, first, end uint64) error {
 	}
 	s.moveTo(max(mark, max(first, 1)-1))
 	for s.swept() < end {
-		stride := min(end, s.swept()+sweepStride)
-		unsettled := s.unsettled(stride)
-		if len(unsettled) > sweepReads {
-			stride, unsettled = unsettled[sweepReads]-1, unsettled[:sweepReads]
-		}
+		unsettled, reach := s.nextStride(s.swept(), end)
 		open, err := s.findOpen(ctx, unsettled)
 		if err == nil {
 			err = s.e.applyAll(ctx, open, (*actor).secure)
@@ -135,7 +129,7 @@ func (s *sweeper) sweepRange(ctx context.Context, first, end uint64) error {
 		if err != nil {
 			return err
 		}
-		s.moveTo(stride)
+		s.moveTo(reach)
 		if err := s.storeMark(ctx); err != nil {
 			return err
 		}
@@ -143,16 +137,26 @@ func (s *sweeper) sweepRange(ctx context.Context, first, end uint64) error {
 	return nil
 }
 
-func (s *sweeper) unsettled(end uint64) []uint64 {
+// unsettled lists the records in (after, end] that are neither swept nor vouched for.
+func (s *sweeper) unsettled(after, end uint64) []uint64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var sequences []uint64
-	for sequence := s.position + 1; sequence <= end; sequence++ {
+	for sequence := max(after, s.position) + 1; sequence <= end; sequence++ {
 		if _, ok := s.settled[sequence]; !ok {
 			sequences = append(sequences, sequence)
 		}
 	}
 	return sequences
+}
+
+// nextStride is the records to read next on the way from after to end, and how far they lead.
+func (s *sweeper) nextStride(after, end uint64) (unsettled []uint64, reach uint64) {
+	reach = min(end, after+sweepStride)
+	if unsettled = s.unsettled(after, reach); len(unsettled) > sweepReads {
+		return unsettled[:sweepReads], unsettled[sweepReads] - 1
+	}
+	return unsettled, reach
 }
 
 // findOpen lists the batches that the latest of their records among these leaves unfinished.
@@ -162,22 +166,12 @@ func (s *sweeper) findOpen(ctx context.Context, sequences []uint64) ([]journal.A
 		sequence uint64
 		open     bool
 	}
-	var mu sync.Mutex
 	batches := map[batch.Key]latest{}
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(8)
-	for _, sequence := range sequences {
-		group.Go(func() error {
-			entry, err := s.e.journal.At(ctx, sequence)
-			mu.Lock()
-			defer mu.Unlock()
-			if entry != nil && sequence > batches[entry.Key].sequence {
-				batches[entry.Key] = latest{entry.Agent, sequence, entry.Open}
-			}
-			return err
-		})
-	}
-	err := group.Wait()
+	err := s.e.journal.Each(ctx, sequences, func(entry *journal.Entry) {
+		if entry.Sequence > batches[entry.Key].sequence {
+			batches[entry.Key] = latest{entry.Agent, entry.Sequence, entry.Open}
+		}
+	})
 	var open []journal.Address
 	for key, last := range batches {
 		if last.open {
@@ -210,7 +204,7 @@ func (s *sweeper) storeMark(ctx context.Context) error {
 // close moves the mark as far as it can go without reading, so that a clean restart has little to sweep.
 func (s *sweeper) close() {
 	end := s.e.journal.Seen()
-	if unsettled := s.unsettled(min(end, s.swept()+sweepStride)); len(unsettled) > 0 {
+	if unsettled := s.unsettled(0, min(end, s.swept()+sweepStride)); len(unsettled) > 0 {
 		end = unsettled[0] - 1
 	}
 	s.moveTo(min(end, s.swept()+sweepStride))

@@ -2,6 +2,7 @@ package batch
 
 import (
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/toolbus/toolbus/schemas"
@@ -35,6 +36,13 @@ func (r *Record) Request() *Request {
 		}
 	}
 	return nil
+}
+
+// Prompts reports whether the record asks a person something.
+func (r *Record) Prompts() bool {
+	return slices.ContainsFunc(r.Facts, func(fact Fact) bool {
+		return fact.Prompted != nil || fact.Asked != nil && !fact.Asked.ExpiresAt.IsZero()
+	})
 }
 
 // Fact is one thing that happened. Exactly one field is set.

@@ -4,7 +4,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/executor/internal/batch"
@@ -20,6 +23,25 @@ type Entry struct {
 // At reads the record at a sequence. Like Next and Last, it returns nil if there is none.
 func (j *Journal) At(ctx context.Context, sequence uint64) (*Entry, error) {
 	return j.read(ctx, store.Query{Sequence: sequence})
+}
+
+// Each reads the records at many sequences, a few at a time. Its calls of visit come in any order, and never overlap.
+func (j *Journal) Each(ctx context.Context, sequences []uint64, visit func(*Entry)) error {
+	var mu sync.Mutex
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(8)
+	for _, sequence := range sequences {
+		group.Go(func() error {
+			entry, err := j.At(ctx, sequence)
+			if entry != nil {
+				mu.Lock()
+				defer mu.Unlock()
+				visit(entry)
+			}
+			return err
+		})
+	}
+	return group.Wait()
 }
 
 // Next reads the first matching record from a sequence on.
