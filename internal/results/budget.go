@@ -66,16 +66,18 @@ func (b Budget) mediaIn(bytes int) int {
 // Fits reports whether a result may stay as it is. It encodes only results that are near the limit.
 func (b Budget) Fits(result *schemas.Result) bool {
 	size := weigh(result)
-	if size.text > MaxText && (size.text > 6*MaxText || textsOf(result).size() > MaxText) {
-		return false
-	}
-	if size.text+size.other+size.media > b.bytes {
+	if size.text+size.other+size.media > b.bytes || tooMuchText(result, size) {
 		return false
 	}
 	if worstGrowth*(size.text+size.other)+3*size.media+resultFrame+blockFrame*len(result.Content) <= b.bytes {
 		return true
 	}
 	return b.cost(result) <= b.bytes
+}
+
+// tooMuchText decodes only text that escapes, of up to six bytes for one, may bring under the limit.
+func tooMuchText(result *schemas.Result, size weight) bool {
+	return size.text > MaxText && (size.text > 6*MaxText || textsOf(result).size() > MaxText)
 }
 
 // cost is the bytes that a result takes in the reply. One that cannot be encoded fits nowhere.

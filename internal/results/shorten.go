@@ -28,10 +28,14 @@ func shorten(whole *schemas.Result, loss string, b Budget) schemas.Result {
 			}
 		}
 	}
-	for text := min(MaxText-blockText, b.bytes); text >= gapRoom; text = text * 7 / 8 {
-		if result := s.within(text, media); b.Fits(&result) {
+	for text := min(MaxText-blockText, b.bytes); text >= gapRoom; {
+		result := s.within(text, media)
+		cost := b.cost(&result)
+		if cost <= b.bytes && !tooMuchText(&result, weigh(&result)) {
 			return result
 		}
+		// Measuring is slow, so the text shrinks at once by as much as the result was over.
+		text = min(text*7/8, max(int(int64(text)*int64(b.bytes)/int64(cost)), text/4))
 	}
 	return s.bare()
 }
