@@ -72,6 +72,7 @@ func (x *openIndex) apply(change store.Change[openEntry]) {
 		return
 	}
 	entry := &change.Value
+	entry.Prompts = slices.Clone(entry.Prompts) // the decoder leaves room for four
 	x.entries[key] = entry
 	x.perAgent[entry.Agent]++
 	if entry.Owner != "" {

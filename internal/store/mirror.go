@@ -140,7 +140,9 @@ func (m *Mirror[T]) readOn(ctx context.Context, seen map[string]struct{}) error 
 }
 
 func (m *Mirror[T]) take(msg *Message, seen map[string]struct{}) (err error) {
-	change := Change[T]{Key: strings.TrimPrefix(msg.Subject, m.bucket.subject("")), Revision: msg.Sequence, Deleted: len(msg.Data) == 0}
+	// A key is kept for long, and as a part of the subject it would keep all of the message's headers.
+	key := strings.Clone(strings.TrimPrefix(msg.Subject, m.bucket.subject("")))
+	change := Change[T]{Key: key, Revision: msg.Sequence, Deleted: len(msg.Data) == 0}
 	if change.Deleted {
 		delete(m.keys, change.Key)
 	} else {

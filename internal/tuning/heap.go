@@ -11,12 +11,12 @@ import (
 const (
 	// headroom is how far the heap may grow between collections, unless minPercent of what is live is more.
 	headroom   = 96 << 20
-	minPercent = 80
+	minPercent = 125
 	maxPercent = 800
 )
 
-// PaceCollector keeps the garbage collector's target a fixed amount above the live heap, until the context ends.
-// Go's default, twice the live heap, collects a small one too often and lets a large one grow too far.
+// PaceCollector keeps the garbage collector's target well above the live heap, until the context ends.
+// Go's default, twice the live heap, collects too often for a daemon that makes garbage this fast.
 // It does nothing if GOGC is set.
 func PaceCollector(ctx context.Context) {
 	if os.Getenv("GOGC") != "" {
