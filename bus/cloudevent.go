@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/cloudevents/sdk-go/v2/event"
@@ -18,15 +17,12 @@ import (
 
 const (
 	contentTypeHeader = "Content-Type"
-	maxKeptBuffer     = 64 << 10
 	eventSource       = "/toolbus"
 )
 
 var (
 	structuredHeader = nats.Header{contentTypeHeader: {event.ApplicationCloudEventsJSON}}
-	// eventBuffers can be reused as soon as a publish returns, since the connection copies what it sends.
-	eventBuffers    = sync.Pool{New: func() any { return new([]byte) }}
-	traceparentForm = regexp.MustCompile(`^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$`)
+	traceparentForm  = regexp.MustCompile(`^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$`)
 )
 
 // Envelope is the attributes of a CloudEvent that toolbus sends. They are made by toolbus, or checked on their way in,
@@ -41,29 +37,35 @@ type Envelope struct {
 }
 
 // Encode writes a CloudEvent in structured JSON. It is written directly, since the SDK would encode the data twice.
-func (e Envelope) Encode(data any) ([]byte, error) { return e.appendEvent(nil, data) }
+func (e Envelope) Encode(data any) ([]byte, error) {
+	buffer := NewBuffer()
+	defer buffer.Release()
+	err := e.write(buffer, data)
+	return bytes.Clone(buffer.Bytes()), err
+}
 
-func (e Envelope) appendEvent(out []byte, data any) ([]byte, error) {
-	if e.ID == "" {
-		e.ID = nuid.Next()
+func (e *Envelope) write(buffer *Buffer, data any) error {
+	id, at := e.ID, e.Time
+	if id == "" {
+		id = nuid.Next()
 	}
-	if e.Time.IsZero() {
-		e.Time = time.Now()
+	if at.IsZero() {
+		at = time.Now()
 	}
-	out = append(out, `{"specversion":"1.0","source":"`+eventSource+`"`...)
-	for _, attribute := range [...][2]string{
-		{"id", e.ID}, {"type", string(e.Type)}, {"sequence", e.Sequence}, {"traceparent", e.Traceparent},
-	} {
-		if attribute[1] != "" {
-			out = append(append(append(append(append(out, `,"`...), attribute[0]...), `":"`...), attribute[1]...), '"')
-		}
+	out := append(buffer.bytes.AvailableBuffer(), `{"specversion":"1.0","source":"`+eventSource+`","id":"`...)
+	out = append(append(append(out, id...), `","type":"`...), e.Type...)
+	if e.Sequence != "" {
+		out = append(append(out, `","sequence":"`...), e.Sequence...)
 	}
-	out = e.Time.UTC().AppendFormat(append(out, `,"time":"`...), time.RFC3339Nano)
-	out, err := appendJSON(append(out, `","datacontenttype":"application/json","data":`...), data)
-	if err != nil {
-		return nil, fmt.Errorf("encode %s: %w", e.Type, err)
+	if e.Traceparent != "" {
+		out = append(append(out, `","traceparent":"`...), e.Traceparent...)
 	}
-	return append(out, '}'), nil
+	out = at.UTC().AppendFormat(append(out, `","time":"`...), time.RFC3339Nano)
+	buffer.bytes.Write(append(out, `","datacontenttype":"application/json","data":`...))
+	if err := buffer.Marshal(data); err != nil {
+		return fmt.Errorf("encode %s: %w", e.Type, err)
+	}
+	return buffer.bytes.WriteByte('}')
 }
 
 // Event is what Encode writes, as a value.
@@ -77,16 +79,12 @@ func (e Envelope) Event(data any) (schemas.Event, error) {
 
 // Publish sends data as a CloudEvent. The reply subject may be empty.
 func (e Envelope) Publish(nc *nats.Conn, subject, reply string, data any) error {
-	buffer := eventBuffers.Get().(*[]byte)
-	defer eventBuffers.Put(buffer)
-	body, err := e.appendEvent((*buffer)[:0], data)
-	if err != nil {
+	buffer := NewBuffer()
+	defer buffer.Release()
+	if err := e.write(buffer, data); err != nil {
 		return err
 	}
-	if cap(body) <= maxKeptBuffer {
-		*buffer = body
-	}
-	return nc.PublishMsg(&nats.Msg{Subject: subject, Reply: reply, Header: structuredHeader, Data: body})
+	return nc.PublishMsg(&nats.Msg{Subject: subject, Reply: reply, Header: structuredHeader, Data: buffer.Bytes()})
 }
 
 // Incoming is a message's data, and the CloudEvent attributes that toolbus reads.
@@ -101,15 +99,13 @@ func Open(msg *nats.Msg) (Incoming, error) {
 	in := Incoming{Data: msg.Data}
 	structured := false
 	for key, values := range msg.Header {
-		if len(values) == 0 {
-			continue
-		}
-		switch strings.ToLower(key) {
-		case "ce-id":
+		switch {
+		case len(values) == 0:
+		case strings.EqualFold(key, "ce-id"):
 			in.ID = values[0]
-		case "ce-traceparent", "traceparent":
+		case strings.EqualFold(key, "ce-traceparent"), strings.EqualFold(key, "traceparent"):
 			in.Traceparent = values[0]
-		case "content-type":
+		case strings.EqualFold(key, contentTypeHeader):
 			structured = strings.HasPrefix(strings.ToLower(values[0]), "application/cloudevents")
 		}
 	}
@@ -118,7 +114,7 @@ func Open(msg *nats.Msg) (Incoming, error) {
 			return in, schemas.Errorf(schemas.CodeInvalidRequest, "not a valid CloudEvent: %s", strings.TrimSpace(err.Error()))
 		}
 	}
-	if !traceparentForm.MatchString(in.Traceparent) {
+	if !validTraceparent(in.Traceparent) {
 		in.Traceparent = ""
 	}
 	if len(bytes.TrimSpace(in.Data)) == 0 {
@@ -127,9 +123,11 @@ func Open(msg *nats.Msg) (Incoming, error) {
 	return in, nil
 }
 
+func validTraceparent(text string) bool { return text != "" && traceparentForm.MatchString(text) }
+
 // hasSpecVersion recognises structured mode from a client that sends no headers.
 func hasSpecVersion(data []byte) bool {
-	if !bytes.Contains(data, []byte(`"specversion"`)) {
+	if !bytes.Contains(data, []byte("specversion")) {
 		return false
 	}
 	var probe struct {

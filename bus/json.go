@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"sync"
 
 	fastjson "github.com/goccy/go-json"
 )
@@ -27,15 +28,52 @@ func Unmarshal(data []byte, value any) error {
 
 // UnmarshalNumbers is Unmarshal for JSON that is known to be valid, with each number in an "any" as a json.Number.
 func UnmarshalNumbers(data []byte, value any) error {
-	decoder := fastjson.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	return decoder.Decode(value)
+	return fastjson.UnmarshalWithOption(data, value, useNumber)
 }
 
-func appendJSON(buffer []byte, value any) ([]byte, error) {
-	out := bytes.NewBuffer(buffer)
-	if err := fastjson.NewEncoder(out).EncodeWithOption(value, fastjson.DisableHTMLEscape()); err != nil {
-		return nil, err
+// The library names these options only on its stream decoder, which takes twice as long. The fuzz target's seeds fail
+// if an upgrade moves their bits.
+func useNumber(option *fastjson.DecodeOption)             { option.Flags |= 1 << 3 }
+func disallowUnknownFields(option *fastjson.DecodeOption) { option.Flags |= 1 << 4 }
+
+// Valid is json.Valid.
+func Valid(data []byte) bool { return fastjson.Valid(data) }
+
+// maxKeptBuffer is the size of the largest buffer that is kept for the next message.
+const maxKeptBuffer = 64 << 10
+
+// A Buffer holds encoded JSON until it is released, for a message that its connection will copy.
+type Buffer struct {
+	bytes   bytes.Buffer
+	encoder *fastjson.Encoder
+}
+
+var buffers = sync.Pool{New: func() any {
+	b := &Buffer{}
+	b.encoder = fastjson.NewEncoder(&b.bytes)
+	b.encoder.SetEscapeHTML(false)
+	return b
+}}
+
+// NewBuffer returns an empty buffer.
+func NewBuffer() *Buffer { return buffers.Get().(*Buffer) }
+
+// Marshal adds a value, encoded as by the function of that name.
+func (b *Buffer) Marshal(value any) error {
+	err := b.encoder.Encode(value)
+	if err == nil {
+		b.bytes.Truncate(b.bytes.Len() - len("\n"))
 	}
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), nil
+	return err
+}
+
+// Bytes are good until the next change.
+func (b *Buffer) Bytes() []byte { return b.bytes.Bytes() }
+
+// Release ends the use of the buffer and its bytes.
+func (b *Buffer) Release() {
+	if b.bytes.Cap() <= maxKeptBuffer {
+		b.bytes.Reset()
+		buffers.Put(b)
+	}
 }

@@ -20,12 +20,13 @@ func WithTraceparent(ctx context.Context, traceparent string) context.Context {
 
 // Call sends one request as the named identity, and does not retry. A refusal is a *schemas.Error.
 func (v Verb[Request, Reply]) Call(ctx context.Context, nc *nats.Conn, name string, request Request) (Reply, error) {
-	body, err := Marshal(request)
-	if err != nil {
+	body := NewBuffer()
+	defer body.Release()
+	if err := body.Marshal(&request); err != nil {
 		var none Reply
 		return none, schemas.Errorf(schemas.CodeInvalidRequest, "cannot encode the request: %v", err)
 	}
-	return send[Reply](ctx, nc, v.Subject(name), body)
+	return send[Reply](ctx, nc, v.Subject(name), body.Bytes())
 }
 
 // CallRaw is Call for a request that is already encoded, and a reply that is to stay so.
@@ -39,7 +40,7 @@ func send[Reply any](ctx context.Context, nc *nats.Conn, subject string, body []
 		Data Reply             `json:"data"`
 	}
 	request := &nats.Msg{Subject: subject, Data: body}
-	if traceparent, _ := ctx.Value(traceparentKey{}).(string); traceparentForm.MatchString(traceparent) {
+	if traceparent, _ := ctx.Value(traceparentKey{}).(string); validTraceparent(traceparent) {
 		request.Header = nats.Header{"traceparent": {traceparent}}
 	}
 	msg, err := nc.RequestMsgWithContext(ctx, request)

@@ -43,9 +43,7 @@ func UnmarshalStrict(data []byte, request any) error {
 	if !utf8.Valid(data) {
 		return schemas.Errorf(schemas.CodeInvalidRequest, "the request is not UTF-8")
 	}
-	quick := fastjson.NewDecoder(bytes.NewReader(data))
-	quick.DisallowUnknownFields()
-	if quick.Decode(request) == nil && len(bytes.TrimLeft(data[quick.InputOffset():], " \t\r\n")) == 0 {
+	if fastjson.UnmarshalWithOption(data, request, disallowUnknownFields) == nil {
 		return nil
 	}
 	// The standard library has the last word, and names the cause.

@@ -10,7 +10,6 @@ import (
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/executor/internal/batch"
 	"github.com/toolbus/toolbus/executor/internal/journal"
-	"github.com/toolbus/toolbus/internal/tuning"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -31,6 +30,7 @@ type actor struct {
 
 	inbox  []input // guarded by e.mu
 	signal chan struct{}
+	alarm  *time.Timer
 
 	machine *batch.Machine
 	world   world
@@ -67,10 +67,17 @@ func (a *actor) newMachine() {
 func (a *actor) address() journal.Address { return journal.Address{Agent: a.agent, Key: a.key} }
 
 // nudge makes the actor look again. It may be called from any goroutine.
-func (a *actor) nudge() { a.e.post(journal.Address{Key: a.key}, input{}) }
+func (a *actor) nudge() { a.e.post(a.key, input{}) }
+
+func (a *actor) wake() {
+	select {
+	case a.signal <- struct{}{}:
+	default:
+	}
+}
 
 func (a *actor) run() {
-	tuning.GrowStack()
+	defer a.e.routines.Done()
 	defer a.leave()
 	for !a.serve() {
 		continue
@@ -84,8 +91,6 @@ func (a *actor) serve() (done bool) {
 			a.survive(cause)
 		}
 	}()
-	timer := time.NewTimer(time.Hour)
-	defer timer.Stop()
 	for due := false; ; {
 		inbox, gone := a.e.takeInbox(a, !a.owning && len(a.waiters) == 0)
 		if gone {
@@ -103,14 +108,20 @@ func (a *actor) serve() (done bool) {
 		if !a.owning && len(a.waiters) == 0 {
 			continue
 		}
-		timer.Reset(time.Until(a.nextLook()))
-		select {
-		case <-a.signal:
-		case <-a.e.life.Done():
-		case <-timer.C:
-			due = true
-		}
+		due = a.sleep()
 	}
+}
+
+// sleep lasts until something arrives or the executor closes, and reports whether it is time to look regardless.
+func (a *actor) sleep() (due bool) {
+	next := a.nextLook()
+	if a.alarm == nil {
+		a.alarm = time.AfterFunc(time.Until(next), a.wake)
+	} else {
+		a.alarm.Reset(time.Until(next))
+	}
+	<-a.signal
+	return time.Until(next) <= 0
 }
 
 // hear takes in what has arrived, and reports whether any of it cannot wait.
@@ -238,18 +249,20 @@ func (a *actor) watchOthers() {
 	if a.e.options.Alone || a.owning || len(a.waiters) == 0 || a.watch != nil {
 		return
 	}
-	address := a.address()
 	// If this fails, or misses a record written just now, the poll finds it.
 	a.watch, _ = a.e.nc.Subscribe(bus.EventFilter(a.machine.Request.BatchRef), func(msg *nats.Msg) {
 		if !strings.HasSuffix(msg.Subject, ".progress") {
-			a.e.post(address, input{stale: true})
+			a.e.post(a.key, input{stale: true})
 		}
 	})
-	a.e.post(address, input{stale: true})
+	a.e.post(a.key, input{stale: true})
 }
 
 // leave lets go of all that the actor holds.
 func (a *actor) leave() {
+	if a.alarm != nil {
+		a.alarm.Stop()
+	}
 	if a.owning {
 		a.e.left.Add(int64(a.machine.Unfinished()))
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/toolbus/toolbus/executor/internal/batch"
 	"github.com/toolbus/toolbus/executor/internal/journal"
+	"github.com/toolbus/toolbus/internal/tuning"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -44,31 +45,44 @@ func perform[T any](ctx context.Context, e *Executor, address journal.Address, c
 		err   error
 	}
 	done := make(chan outcome, 1)
-	cmd.agent, cmd.deadline = address.Agent, time.Now().Add(cmd.wait)
-	cmd.answer = func(b *batch.Batch, err error) {
-		result := outcome{err: err}
-		if err == nil && view != nil {
-			result.value = view(b)
-		}
-		select {
-		case done <- result:
-		default: // after a panic, a command may be answered again
-		}
+	if a := submit(e, address, &cmd, view, func(value T, err error) { done <- outcome{value, err} }); a != nil {
+		go func() {
+			tuning.GrowStack()
+			a.run()
+		}()
 	}
-	var none T
-	if !e.post(address, input{command: &cmd}) {
-		return none, errStopping
-	}
-	late := time.NewTimer(cmd.wait + storeTimeout)
-	defer late.Stop()
 	select {
 	case result := <-done:
 		return result.value, result.err
-	case <-late.C:
-		return none, context.DeadlineExceeded
 	case <-ctx.Done():
+		var none T
 		return none, ctx.Err()
 	}
+}
+
+// submit gives a command to the batch's actor, and sees that reply is called once. If the batch had no actor, it returns
+// the new one, which the caller must run.
+func submit[T any](e *Executor, address journal.Address, cmd *command, view func(*batch.Batch) T, reply func(T, error)) *actor {
+	// Whichever stops this timer, or else the timer itself, replies. After a panic, a command may be answered again.
+	late := time.AfterFunc(cmd.wait+storeTimeout, func() {
+		var none T
+		reply(none, context.DeadlineExceeded)
+	})
+	cmd.agent, cmd.deadline = address.Agent, time.Now().Add(cmd.wait)
+	cmd.answer = func(b *batch.Batch, err error) {
+		var value T
+		if err == nil && view != nil {
+			value = view(b)
+		}
+		if late.Stop() {
+			reply(value, err)
+		}
+	}
+	a, open := e.enlist(address, cmd)
+	if !open {
+		cmd.answer(nil, errStopping)
+	}
+	return a
 }
 
 // apply is perform for a command with nothing to return.
@@ -89,27 +103,33 @@ type input struct {
 // maxProgressBacklog bounds what a chatty tool can pile up while its batch is being stored.
 const maxProgressBacklog = 1024
 
-// post gives an input to a batch's actor, and reports whether there is one. Only a command starts an actor.
-func (e *Executor) post(address journal.Address, in input) bool {
+// enlist gives a command to a batch's actor, unless the executor has closed. It returns the actor if that is new.
+func (e *Executor) enlist(address journal.Address, cmd *command) (made *actor, open bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	if e.closed {
+		return nil, false
+	}
 	a := e.actors[address.Key]
-	if e.closed || a == nil && in.command == nil {
-		return false
-	}
 	if a == nil {
-		a = newActor(e, address)
-		e.actors[address.Key] = a
-		e.routines.Go(a.run)
+		made = newActor(e, address)
+		a, e.actors[address.Key] = made, made
+		e.routines.Add(1)
+	} else {
+		a.wake()
 	}
-	if in.progress == nil || len(a.inbox) < maxProgressBacklog {
+	a.inbox = append(a.inbox, input{command: cmd})
+	return made, true
+}
+
+// post gives an input to a batch's actor, if it has one.
+func (e *Executor) post(key batch.Key, in input) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if a := e.actors[key]; a != nil && !e.closed && (in.progress == nil || len(a.inbox) < maxProgressBacklog) {
 		a.inbox = append(a.inbox, in)
+		a.wake()
 	}
-	select {
-	case a.signal <- struct{}{}:
-	default:
-	}
-	return true
 }
 
 // takeInbox empties the actor's inbox. If it is empty already and the actor is done, the actor is gone on return.

@@ -207,8 +207,11 @@ type Tally struct{ Succeeded, Failed, Left int64 }
 func (e *Executor) Close() Tally {
 	e.mu.Lock()
 	e.closed = true
-	e.mu.Unlock()
 	e.endLife()
+	for _, a := range e.actors {
+		a.wake()
+	}
+	e.mu.Unlock()
 	e.routines.Wait()
 	if e.link != nil {
 		e.link.close()

@@ -84,10 +84,12 @@ func start(t *testing.T, options executor.Options) *executor.Executor {
 }
 
 func prompted(t *testing.T, e *executor.Executor, batchID string) string {
-	return must(e.Run(t.Context(), executor.Submission{
+	prompts := make(chan string, 1)
+	e.Run(t.Context(), executor.Submission{
 		Agent: agent, Request: &schemas.RunRequest{SessionID: "s", BatchID: batchID, Calls: []schemas.Call{{Name: "simmer"}}},
 		Wait: executor.Wait{For: time.Minute, ReturnOn: schemas.ReturnOnPermission},
-	})).PromptIDs[0]
+	}, func(report executor.Report, err error) { prompts <- must(report, err).PromptIDs[0] })
+	return <-prompts
 }
 
 func TestATakeoverStoresTheGrantsThatADeadDaemonDidNot(t *testing.T) {

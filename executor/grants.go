@@ -35,7 +35,7 @@ func (e *Executor) storeGrants(grants []schemas.Grant) error {
 
 // lookForGrantsAgain follows a new prompt, whose calls may have been checked before a grant that covers them was stored.
 func (a *actor) lookForGrantsAgain() {
-	a.e.post(a.address(), input{command: &command{
+	a.e.post(a.key, input{command: &command{
 		agent: a.agent, change: (*actor).releaseGranted, answer: func(_ *batch.Batch, err error) { a.e.noteUnreleased(err) },
 	}})
 }

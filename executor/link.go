@@ -10,7 +10,6 @@ import (
 
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/executor/internal/batch"
-	"github.com/toolbus/toolbus/executor/internal/journal"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -96,7 +95,7 @@ func (l *link) route(msg *nats.Msg) {
 	digits, plan := strings.CutPrefix(tokens[3], planMark)
 	number, err := strconv.Atoi(digits)
 	if key, _, ok := batch.CallKey.Parse(tokens[2]); ok && err == nil {
-		l.e.post(journal.Address{Key: key}, input{reply: &workerReply{worker, tokens[2], plan, number, msg}})
+		l.e.post(key, input{reply: &workerReply{worker, tokens[2], plan, number, msg}})
 	}
 }
 
@@ -104,7 +103,7 @@ func (l *link) routeProgress(worker string, msg *nats.Msg) {
 	progress := &workerProgress{worker: worker}
 	err := openInto(msg, &progress.ProgressReport)
 	if key, _, ok := batch.CallKey.Parse(progress.CallKey); ok && err == nil {
-		l.e.post(journal.Address{Key: key}, input{progress: progress})
+		l.e.post(key, input{progress: progress})
 	}
 	_ = bus.Progress.Respond(l.e.nc, msg.Reply, schemas.Empty{}, err) // progress is best effort
 }

@@ -12,7 +12,6 @@ import (
 
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/executor/internal/batch"
-	"github.com/toolbus/toolbus/executor/internal/journal"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -59,7 +58,7 @@ func meetPeers(e *Executor) (*peers, error) {
 	}
 	beats, beatErr := e.nc.Subscribe(beatSubject, p.hear)
 	pokes, pokeErr := e.nc.Subscribe(pokeSubject+e.id, func(msg *nats.Msg) {
-		e.post(journal.Address{Key: batch.Key(msg.Data)}, input{stale: true})
+		e.post(batch.Key(msg.Data), input{stale: true})
 	})
 	if err := errors.Join(beatErr, pokeErr); err != nil {
 		return nil, err

@@ -49,25 +49,30 @@ type Submission struct {
 	Stored func()
 }
 
-// Run accepts a batch, or joins the same one sent before, and waits for it.
-func (e *Executor) Run(ctx context.Context, submission Submission) (Report, error) {
+// Run accepts a batch, or joins the same one sent before, and calls reply once, when the wait is over.
+// To spare each batch a goroutine, the caller's may drive it: Run then returns only when the batch leaves memory.
+func (e *Executor) Run(ctx context.Context, submission Submission, reply func(Report, error)) {
 	request, err := e.prepare(ctx, submission)
 	if err != nil {
-		return Report{}, err
+		reply(Report{}, err)
+		return
 	}
-	secrets := secretsOf(submission.Request)
-	return perform(ctx, e, addressOf(request.BatchRef), command{
+	secrets, size, wait := secretsOf(submission.Request), submission.Size, submission.Wait
+	a := submit(e, addressOf(request.BatchRef), &command{
 		assumeNew: secrets == nil,
 		change: func(a *actor) error {
 			if a.machine.Request != nil {
 				return a.rejoin(request, secrets)
 			}
-			return a.accept(request, secrets, submission.Size)
+			return a.accept(request, secrets, size)
 		},
 		stored: submission.Stored,
-		wait:   submission.Wait.For,
-		until:  func(b *batch.Batch) bool { return submission.Wait.over(b.State()) },
-	}, reportOf)
+		wait:   wait.For,
+		until:  func(b *batch.Batch) bool { return wait.over(b.State()) },
+	}, reportOf, reply)
+	if a != nil {
+		a.run()
+	}
 }
 
 func (a *actor) accept(request *batch.Request, secrets *secretValues, size int) (err error) {

@@ -57,15 +57,16 @@ func compileCondition(text string) (*condition, error) {
 }
 
 type outcome struct {
+	of    *condition
 	holds bool
 	err   error
 }
 
 // facts gives conditions what they read of one call. It parses nothing until asked, and evaluates each condition once.
 type facts struct {
-	call     *Call
-	objects  map[string]ref.Val
-	outcomes map[*condition]outcome
+	call                 *Call
+	args, context, hints ref.Val
+	outcomes             []outcome
 	// inexact is set when an expression meets a number that CEL cannot hold. An error value would not do, since
 	// comparing lists swallows those.
 	inexact error
@@ -75,11 +76,10 @@ func (f *facts) test(c *condition) (bool, error) {
 	if c == nil {
 		return true, nil
 	}
-	if known, ok := f.outcomes[c]; ok {
-		return known.holds, known.err
-	}
-	if f.outcomes == nil {
-		f.objects, f.outcomes = map[string]ref.Val{}, map[*condition]outcome{}
+	for _, known := range f.outcomes {
+		if known.of == c {
+			return known.holds, known.err
+		}
 	}
 	f.inexact = nil
 	value, _, err := c.program.Eval(f)
@@ -89,8 +89,8 @@ func (f *facts) test(c *condition) (bool, error) {
 	} else if err == nil && !isBool {
 		err = errors.New("it gave neither true nor false")
 	}
-	result := outcome{err == nil && bool(holds), err}
-	f.outcomes[c] = result
+	result := outcome{c, err == nil && bool(holds), err}
+	f.outcomes = append(f.outcomes, result)
 	return result.holds, result.err
 }
 
@@ -99,31 +99,34 @@ func (f *facts) Parent() cel.Activation { return nil }
 
 // ResolveName is part of cel.Activation.
 func (f *facts) ResolveName(name string) (any, bool) {
-	if object, ok := f.objects[name]; ok {
-		return object, true
-	}
-	var raw json.RawMessage
 	switch name {
 	case "principal":
 		return types.String(f.call.Principal), true
 	case "args":
-		raw = f.call.Arguments
+		return f.object(&f.args, name, f.call.Arguments), true
 	case "context":
-		raw = f.call.Context
+		return f.object(&f.context, name, f.call.Context), true
 	case "hints":
-		var err error
-		if raw, err = bus.Marshal(f.call.Hints); err != nil {
+		raw, err := bus.Marshal(f.call.Hints)
+		if err != nil {
 			return types.WrapErr(err), true
 		}
+		return f.object(&f.hints, name, raw), true
 	default:
 		return nil, false
 	}
-	object := map[string]any{}
-	if len(raw) > 0 && bus.UnmarshalNumbers(raw, &object) != nil {
-		return types.NewErr("%s is not a JSON object", name), true
+}
+
+// object parses a variable's JSON, unless that has been done.
+func (f *facts) object(parsed *ref.Val, name string, raw json.RawMessage) ref.Val {
+	if *parsed == nil {
+		object := map[string]any{}
+		if len(raw) > 0 && bus.UnmarshalNumbers(raw, &object) != nil {
+			return types.NewErr("%s is not a JSON object", name)
+		}
+		*parsed = f.NativeToValue(object)
 	}
-	f.objects[name] = f.NativeToValue(object)
-	return f.objects[name], true
+	return *parsed
 }
 
 // NativeToValue converts JSON as the expression reaches it, so that a number that it never meets does no harm.

@@ -90,9 +90,7 @@ func (in *instance) run(tool *binding, call *Call, e *entry) {
 		if len(answer) > in.budget() {
 			answer = in.upload(tool.Name, answer)
 		}
-		for _, subject := range in.ledger.finish(e, answer, time.Now()) {
-			in.send(subject, answer)
-		}
+		in.outbox.send(in.link.Conn, in.ledger.finish(e, answer, time.Now()), answer, in.ledger.busy())
 	}()
 	answer = in.execute(tool, call)
 }

@@ -183,6 +183,11 @@ func (l *ledger) stopAll(cause error) {
 	}
 }
 
+func (l *ledger) busy() bool {
+	running, _ := l.load()
+	return running > 0
+}
+
 // load counts the calls that run, and the answers that wait for an ack.
 func (l *ledger) load() (running, unacked int) {
 	l.mu.Lock()

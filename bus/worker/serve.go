@@ -35,6 +35,7 @@ type instance struct {
 	link   bus.Link
 	source *Source
 	ledger *ledger
+	outbox outbox
 	// values is Serve's context without its end, which calls outlast. life ends when Serve returns.
 	values context.Context
 	life   context.Context

@@ -10,7 +10,7 @@ import (
 	"github.com/toolbus/toolbus/schemas"
 )
 
-func (d *Daemon) run(ctx context.Context, from caller, request schemas.RunRequest) (schemas.Batch, error) {
+func (d *Daemon) run(ctx context.Context, from caller, request *schemas.RunRequest) error {
 	request.BatchID = cmp.Or(request.BatchID, from.ID)
 	wait, err := waitOn(request.WaitMS, request.ReturnOn)
 	err = cmp.Or(err,
@@ -20,19 +20,22 @@ func (d *Daemon) run(ctx context.Context, from caller, request schemas.RunReques
 		label("workspace_id", request.WorkspaceID), label("locale", request.Locale), object("context", &request.Context),
 	)
 	if err == nil {
-		err = takeCalls(&request)
+		err = takeCalls(request)
 	}
 	if err == nil {
 		err = d.checkCalls(request.Calls)
 	}
 	if err != nil {
-		return schemas.Batch{}, err
+		return err
 	}
-	report, err := d.executor.Run(ctx, executor.Submission{
-		Agent: from.Identity, Request: &request, Traceparent: from.Traceparent, Size: len(from.Data), Wait: wait,
-		Stored: from.entered,
+	x := from.exchange
+	d.executor.Run(ctx, executor.Submission{
+		Agent: from.Identity, Request: request, Traceparent: from.Traceparent, Size: len(from.Data), Wait: wait, Stored: x.entered,
+	}, func(report executor.Report, err error) {
+		defer x.endOnPanic()
+		x.end(new(withMessages(report)), err)
 	})
-	return withMessages(report), err
+	return nil
 }
 
 // takeCalls reads the calls out of a provider's message, if that is how they came.

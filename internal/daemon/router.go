@@ -3,9 +3,7 @@ package daemon
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -39,13 +37,13 @@ var errBusy = &schemas.Error{
 type caller struct {
 	schemas.Identity
 	bus.Incoming
-	// entered gives up a run request's place among those that wait for the store.
-	entered func()
+	exchange *exchange
 }
 
 type handler struct {
 	bus.Route
-	answer func(context.Context, caller) (any, error)
+	// serve sees that the caller's exchange is ended, now or later, unless it returns an error.
+	serve func(context.Context, caller) error
 }
 
 // router takes requests off the subjects that daemons share, and checks what is common to all verbs.
@@ -56,7 +54,7 @@ type router struct {
 	identity func(name string) (schemas.Identity, bool)
 	pending  *quota.Quota
 	entering *quota.Quota
-	handlers map[bus.Family]map[string]handler
+	handlers map[bus.Family]map[string]*handler
 
 	ctx           context.Context
 	cancel        context.CancelFunc
@@ -69,28 +67,37 @@ type router struct {
 
 func newRouter(nc *nats.Conn, s settings.Settings, log zerolog.Logger, identity func(string) (schemas.Identity, bool)) *router {
 	r := &router{
-		nc: nc, settings: s, log: log, identity: identity, handlers: map[bus.Family]map[string]handler{},
+		nc: nc, settings: s, log: log, identity: identity, handlers: map[bus.Family]map[string]*handler{},
 		pending: quota.New(pendingBytes), entering: quota.New(enteringBatches),
 	}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	return r
 }
 
-// handle registers a verb. An unknown field is refused, except from a worker, which may be newer than the daemon.
+// handle registers a verb.
 func handle[Request, Reply any](r *router, verb bus.Verb[Request, Reply], answer func(context.Context, caller, Request) (Reply, error)) {
+	handleLater(r, verb, func(ctx context.Context, from caller, request *Request) error {
+		from.exchange.end(answer(ctx, from, *request))
+		return nil
+	})
+}
+
+// handleLater registers a verb whose handler either refuses the request or has its exchange ended.
+// An unknown field is refused, except from a worker, which may be newer than the daemon.
+func handleLater[Request, Reply any](r *router, verb bus.Verb[Request, Reply], serve func(context.Context, caller, *Request) error) {
 	if r.handlers[verb.Family] == nil {
-		r.handlers[verb.Family] = map[string]handler{}
+		r.handlers[verb.Family] = map[string]*handler{}
 	}
-	r.handlers[verb.Family][verb.Name] = handler{verb.Route, func(ctx context.Context, from caller) (any, error) {
-		var request Request
+	r.handlers[verb.Family][verb.Name] = &handler{verb.Route, func(ctx context.Context, from caller) error {
+		request := new(Request)
 		if verb.Family != bus.FamilyWorker {
-			if err := bus.UnmarshalStrict(from.Data, &request); err != nil {
-				return nil, err
+			if err := bus.UnmarshalStrict(from.Data, request); err != nil {
+				return err
 			}
-		} else if err := bus.Unmarshal(from.Data, &request); err != nil {
-			return nil, invalid("the request cannot be read: %v", err)
+		} else if err := bus.Unmarshal(from.Data, request); err != nil {
+			return invalid("the request cannot be read: %v", err)
 		}
-		return answer(ctx, from, request)
+		return serve(ctx, from, request)
 	}}
 }
 
@@ -115,60 +122,62 @@ func (r *router) listen() error {
 // receive must not block, since it holds up the family's other requests.
 func (r *router) receive(family bus.Family, msg *nats.Msg) {
 	name, verb := bus.Sender(msg.Subject)
-	h, known := r.handlers[family][verb]
-	cost := int64(len(msg.Data) + requestOverhead)
-	if !known {
+	h := r.handlers[family][verb]
+	if h == nil {
 		verbs := strings.Join(slices.Sorted(maps.Keys(r.handlers[family])), ", ")
-		r.respond(h, msg.Reply, nil, invalid("there is no verb %.40q: use one of %s", verb, verbs))
+		r.respond(&bus.Route{}, msg.Reply, nil, invalid("there is no verb %.40q: use one of %s", verb, verbs))
 		return
 	}
-	entered := func() {}
-	if h.Route == bus.Run.Route {
-		if !r.entering.Take(name, 1) {
-			r.respond(h, msg.Reply, nil, errBusy)
-			return
+	x := &exchange{router: r, route: &h.Route, sender: name, replySubject: msg.Reply, cost: int64(len(msg.Data) + requestOverhead)}
+	if !r.admit(x) {
+		r.respond(x.route, msg.Reply, nil, errBusy)
+		return
+	}
+	go func() {
+		tuning.GrowStack()
+		defer x.endOnPanic()
+		if err := r.serve(h, x, msg); err != nil {
+			x.end(nil, err)
 		}
-		entered = sync.OnceFunc(func() { r.entering.Give(name, 1) })
+	}()
+}
+
+// admit reports whether there is room for the exchange, which must then be ended.
+func (r *router) admit(x *exchange) bool {
+	if *x.route == bus.Run.Route {
+		if !r.entering.Take(x.sender, 1) {
+			return false
+		}
+		x.entering.Store(true)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.closed || !r.pending.Take(name, cost) {
-		entered()
-		r.respond(h, msg.Reply, nil, errBusy)
-		return
+	if r.closed || !r.pending.Take(x.sender, x.cost) {
+		x.entered()
+		return false
 	}
-	r.answering.Go(func() {
-		tuning.GrowStack()
-		defer r.pending.Give(name, cost)
-		reply, err := r.answer(h, name, msg, entered)
-		entered()
-		r.respond(h, msg.Reply, reply, err)
-	})
+	r.answering.Add(1)
+	return true
 }
 
-func (r *router) answer(h handler, name string, msg *nats.Msg, entered func()) (reply any, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
-		}
-	}()
-	identity, known := r.identity(name)
+func (r *router) serve(h *handler, x *exchange, msg *nats.Msg) error {
+	identity, known := r.identity(x.sender)
 	if !known || !h.Family.Allows(identity.Role) {
-		return nil, schemas.Errorf(schemas.CodeForbidden, "%.40q is not an identity whose role may send %s", name, h.Name)
+		return schemas.Errorf(schemas.CodeForbidden, "%.40q is not an identity whose role may send %s", x.sender, h.Name)
 	}
 	if h.Route != bus.Upload.Route {
 		if err := r.checkSize(msg.Data); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	in, err := bus.Open(msg)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if bus.TooDeep(in.Data, r.settings.MaxDepth) {
-		return nil, schemas.Errorf(schemas.CodeTooLarge, "the request is nested more than %d deep (TOOLBUS_MAX_DEPTH)", r.settings.MaxDepth)
+		return schemas.Errorf(schemas.CodeTooLarge, "the request is nested more than %d deep (TOOLBUS_MAX_DEPTH)", r.settings.MaxDepth)
 	}
-	return h.answer(r.ctx, caller{identity, in, entered})
+	return h.serve(r.ctx, caller{identity, in, x})
 }
 
 // checkSize keeps a request to half of a message, since events carry its arguments beside a result.
@@ -183,12 +192,12 @@ func (r *router) checkSize(data []byte) error {
 	return nil
 }
 
-func (r *router) respond(h handler, subject string, reply any, err error) {
+func (r *router) respond(route *bus.Route, subject string, reply any, err error) {
 	if _, refusal := errors.AsType[*schemas.Error](err); err != nil && !refusal && r.ctx.Err() == nil {
-		r.log.Warn().Err(err).Str("verb", h.Name).Msg("cannot answer a request")
+		r.log.Warn().Err(err).Str("verb", route.Name).Msg("cannot answer a request")
 	}
-	if err := h.Respond(r.nc, subject, reply, err); err != nil {
-		r.log.Debug().Err(err).Str("verb", h.Name).Msg("a reply was not sent")
+	if err := route.Respond(r.nc, subject, reply, err); err != nil {
+		r.log.Debug().Err(err).Str("verb", route.Name).Msg("a reply was not sent")
 	}
 }
 

@@ -20,6 +20,7 @@ var reference = regexp.MustCompile(`"\$(ref|dynamicRef|recursiveRef)"`)
 // Schema is a compiled JSON Schema.
 type Schema struct {
 	root     *jsonschema.Schema
+	plain    *plain
 	maxDepth int
 	// refers says that the schema has references, and so may be recursive.
 	refers bool
@@ -43,7 +44,7 @@ func Compile(raw []byte, maxDepth int) (*Schema, error) {
 	for _, draft := range []*jsonschema.Draft{jsonschema.Draft2020, jsonschema.Draft7, jsonschema.Draft4} {
 		root, err := compileAs(draft, document)
 		if err == nil {
-			return &Schema{root: root, maxDepth: maxDepth, refers: reference.Match(raw)}, nil
+			return &Schema{root: root, plain: plainOf(document), maxDepth: maxDepth, refers: reference.Match(raw)}, nil
 		}
 		if first == nil {
 			first = err
@@ -91,6 +92,9 @@ func (s *Schema) Check(raw []byte) ([]byte, error) {
 	value, err := p.value(0)
 	if err != nil {
 		return nil, err
+	}
+	if s.plain.passes(value) {
+		return raw, nil
 	}
 	var w walk
 	if err := w.visit(value, []*jsonschema.Schema{s.root}, true); err != nil {

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"unicode/utf8"
+
+	"github.com/toolbus/toolbus/bus"
 )
 
 // Unwrap returns the JSON object in raw, which providers send as it is, or encoded in a string once or more.
@@ -38,7 +40,7 @@ func checkSyntax(raw []byte) error {
 	if !utf8.Valid(raw) {
 		return errors.New("not UTF-8")
 	}
-	if json.Valid(raw) {
+	if bus.Valid(raw) {
 		return nil
 	}
 	err := json.Unmarshal(raw, new(json.RawMessage))

@@ -16,8 +16,7 @@ import (
 )
 
 const (
-	appendTimeout = 3 * time.Second
-	repeatPause   = 100 * time.Millisecond
+	repeatPause = 100 * time.Millisecond
 	// headerRoom is what a message needs beside its record.
 	headerRoom = 512
 )
@@ -32,17 +31,20 @@ var (
 // When an acknowledgement does not come, it repeats the same append until it knows the outcome or the context ends.
 func (j *Journal) Append(ctx context.Context, address Address, expected uint64, record *batch.Record) error {
 	record.Format = store.Format
-	data, err := bus.Marshal(record)
+	buffer := bus.NewBuffer()
+	defer buffer.Release()
+	err := buffer.Marshal(record)
 	if err != nil {
 		return fmt.Errorf("encode a record: %w", err)
 	}
+	data := buffer.Bytes()
 	if int64(len(data)+headerRoom) > j.store.Conn.MaxPayload() {
 		return ErrTooLarge
 	}
 	subject := string(address.Filter())
 	for doubt := false; ; doubt = true {
 		if j.grouper == nil || doubt || len(data) > maxGroupedBytes {
-			record.Sequence, err = publish(j.store.Conn, message(subject, expected, data))
+			record.Sequence, err = j.publisher.publish(message(subject, expected, data))
 		} else {
 			record.Sequence, err = j.grouper.publish(message(subject, expected, data))
 		}
@@ -68,29 +70,10 @@ func (j *Journal) Append(ctx context.Context, address Address, expected uint64, 
 	}
 }
 
-func message(subject string, expected uint64, data []byte) *nats.Msg {
-	return &nats.Msg{Subject: subject, Data: data, Header: nats.Header{
+func message(subject string, expected uint64, data []byte) nats.Msg {
+	return nats.Msg{Subject: subject, Data: data, Header: nats.Header{
 		jetstream.ExpectedLastSubjSeqHeader: {strconv.FormatUint(expected, 10)},
 	}}
-}
-
-// publish returns the sequence at which JetStream stored a message.
-func publish(nc *nats.Conn, msg *nats.Msg) (uint64, error) {
-	reply, err := nc.RequestMsg(msg, appendTimeout)
-	if err != nil {
-		return 0, err
-	}
-	var ack struct {
-		Sequence uint64              `json:"seq"`
-		Error    *jetstream.APIError `json:"error"`
-	}
-	switch err := bus.Unmarshal(reply.Data, &ack); {
-	case ack.Error != nil:
-		return 0, ack.Error
-	case err != nil || ack.Sequence == 0:
-		return 0, fmt.Errorf("an append was answered with %.200q", reply.Data)
-	}
-	return ack.Sequence, nil
 }
 
 // readBack finds out whether a repeated append conflicted with its own first try, or with another daemon's record.

@@ -28,7 +28,7 @@ var errAlone = errors.New("not stored with a group")
 // grouper lets the appends of many batches share an fsync, as one atomic publish. Each keeps its own subject and
 // expected sequence, so the fence is the same. A lone server needs this: it calls fsync for every message, in turn.
 type grouper struct {
-	nc *nats.Conn
+	publisher *publisher
 
 	mu sync.Mutex
 	// busy says that a write, or a round of them, is under way. Appends that come meanwhile wait for the next round.
@@ -37,7 +37,7 @@ type grouper struct {
 }
 
 type groupedAppend struct {
-	msg      *nats.Msg
+	msg      nats.Msg
 	sequence uint64
 	// outcome gets nil, errAlone, or the error of the whole group.
 	outcome chan error
@@ -46,13 +46,13 @@ type groupedAppend struct {
 }
 
 // publish stores a message, with others if enough are waiting.
-func (g *grouper) publish(msg *nats.Msg) (uint64, error) {
+func (g *grouper) publish(msg nats.Msg) (uint64, error) {
 	g.mu.Lock()
 	if !g.busy {
 		g.busy = true
 		g.mu.Unlock()
 		defer g.nextRound()
-		return publish(g.nc, msg)
+		return g.publisher.publish(msg)
 	}
 	entry := &groupedAppend{msg: msg, outcome: make(chan error, 1)}
 	g.waiting = append(g.waiting, entry)
@@ -62,7 +62,7 @@ func (g *grouper) publish(msg *nats.Msg) (uint64, error) {
 		return entry.sequence, err
 	}
 	defer entry.round.Done()
-	return publish(g.nc, msg)
+	return g.publisher.publish(msg)
 }
 
 // nextRound starts on the appends that have piled up, if there are any.
@@ -97,7 +97,7 @@ func (g *grouper) commit(group []*groupedAppend) error {
 	id := nuid.Next()
 	var member *nats.Msg
 	for i, entry := range group {
-		if member != nil && g.nc.PublishMsg(member) != nil {
+		if member != nil && g.publisher.nc.PublishMsg(member) != nil {
 			return errAlone
 		}
 		member = &nats.Msg{Subject: entry.msg.Subject, Data: entry.msg.Data, Header: maps.Clone(entry.msg.Header)}
@@ -105,7 +105,7 @@ func (g *grouper) commit(group []*groupedAppend) error {
 		member.Header.Set("Nats-Batch-Sequence", strconv.Itoa(i+1))
 	}
 	member.Header.Set("Nats-Batch-Commit", "1")
-	last, err := publish(g.nc, member)
+	last, err := g.publisher.publish(*member)
 	if store.IsConflict(err) {
 		return errAlone
 	}

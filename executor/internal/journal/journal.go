@@ -26,9 +26,10 @@ const (
 
 // Journal is the stream.
 type Journal struct {
-	store  *store.Store
-	stream jetstream.Stream
-	seen   atomic.Uint64
+	store     *store.Store
+	stream    jetstream.Stream
+	seen      atomic.Uint64
+	publisher *publisher
 	// grouper is nil unless writes are grouped.
 	grouper *grouper
 }
@@ -42,9 +43,9 @@ func Open(ctx context.Context, s *store.Store, groupWrites bool) (*Journal, erro
 	if err != nil {
 		return nil, fmt.Errorf("open the journal: %w", err)
 	}
-	j := &Journal{store: s, stream: stream}
+	j := &Journal{store: s, stream: stream, publisher: &publisher{nc: s.Conn}}
 	if groupWrites {
-		j.grouper = &grouper{nc: s.Conn}
+		j.grouper = &grouper{publisher: j.publisher}
 	}
 	j.see(stream.CachedInfo().State.LastSeq)
 	return j, nil
