@@ -33,6 +33,9 @@ func FuzzJSONAgreesWithTheStandardLibrary(f *testing.F) {
 		for _, wire := range types {
 			compareJSON(t, wire, data)
 		}
+		if Valid(data) != json.Valid(data) {
+			t.Fatalf("valid: %v", Valid(data))
+		}
 		var got, want any
 		decoder := json.NewDecoder(bytes.NewReader(data))
 		decoder.UseNumber()
@@ -63,5 +66,10 @@ func compareJSON(t *testing.T, wire reflect.Type, data []byte) {
 	}
 	if encoded, err := Marshal(want); err != nil || string(encoded)+"\n" != standard.String() {
 		t.Fatalf("%s: encoded %s (%v), want %s", wire, encoded, err, standard.String())
+	}
+	buffer := NewBuffer()
+	defer buffer.Release()
+	if err := buffer.Marshal(want); err != nil || string(buffer.Bytes())+"\n" != standard.String() {
+		t.Fatalf("%s: buffered %s (%v), want %s", wire, buffer.Bytes(), err, standard.String())
 	}
 }

@@ -114,11 +114,12 @@ func (a *actor) serve() (done bool) {
 
 // sleep lasts until something arrives or the executor closes, and reports whether it is time to look regardless.
 func (a *actor) sleep() (due bool) {
-	next := a.nextLook()
+	now := time.Now()
+	next := a.nextLook(now)
 	if a.alarm == nil {
-		a.alarm = time.AfterFunc(time.Until(next), a.wake)
+		a.alarm = time.AfterFunc(next.Sub(now), a.wake)
 	} else {
-		a.alarm.Reset(time.Until(next))
+		a.alarm.Reset(next.Sub(now))
 	}
 	<-a.signal
 	return time.Until(next) <= 0
@@ -126,13 +127,14 @@ func (a *actor) sleep() (due bool) {
 
 // hear takes in what has arrived, and reports whether any of it cannot wait.
 func (a *actor) hear(inbox []input) (urgent bool) {
-	a.machine.At(time.Now())
+	now := time.Now()
+	a.machine.At(now)
 	for _, in := range inbox {
 		switch {
 		case in.reply != nil:
 			a.takeReply(in.reply)
 			if a.lingerUntil.IsZero() {
-				a.lingerUntil = time.Now().Add(linger)
+				a.lingerUntil = now.Add(linger)
 			}
 		case in.progress != nil:
 			a.relayProgress(in.progress)
@@ -150,8 +152,8 @@ func (a *actor) hear(inbox []input) (urgent bool) {
 }
 
 // nextLook is when to step even if nothing arrives.
-func (a *actor) nextLook() time.Time {
-	next := time.Now().Add(time.Minute)
+func (a *actor) nextLook(now time.Time) time.Time {
+	next := now.Add(time.Minute)
 	earlier := func(at time.Time) {
 		if !at.IsZero() && at.Before(next) {
 			next = at

@@ -14,7 +14,10 @@ import (
 // act sends workers what the machine asks for.
 func (a *actor) act() {
 	// Extensions are read at each send, since a resend through any daemon may have refreshed them.
-	extensions := sync.OnceValues(func() (*secretValues, error) { return a.e.secrets.read(a.e.life, a.machine.Batch) })
+	var extensions func() (*secretValues, error)
+	if a.machine.HasSecrets {
+		extensions = sync.OnceValues(func() (*secretValues, error) { return a.e.secrets.read(a.e.life, a.machine.Batch) })
+	}
 	for _, action := range a.machine.Actions() {
 		worker := a.machine.Request.Calls[action.Index].Tool.Worker
 		attempt := schemas.Attempt{CallKey: a.machine.ID(batch.CallKey, action.Index), Attempt: action.Number}
@@ -63,7 +66,7 @@ func (a *actor) sendPlan(action batch.Action) error {
 
 func (a *actor) sendInvoke(worker string, action batch.Action, extensions func() (*secretValues, error)) error {
 	invocation := a.machine.Invocation(action)
-	if a.machine.HasSecrets && !action.ResumeOnly {
+	if extensions != nil && !action.ResumeOnly {
 		values, err := extensions()
 		if err != nil {
 			a.machine.Unsent(action)

@@ -97,7 +97,8 @@ func Open(ctx context.Context, options Options) (_ *Executor, err error) {
 			e.Close()
 		}
 	}()
-	if e.journal, err = journal.Open(ctx, options.Store, options.Alone && options.Settings.Sync == settings.SyncAlways); err != nil {
+	server := journal.Server{Lone: options.Alone, SyncsEach: options.Settings.Sync == settings.SyncAlways}
+	if e.journal, err = journal.Open(ctx, options.Store, server); err != nil {
 		return nil, err
 	}
 	if e.index, err = openOpenIndex(ctx, options.Store); err != nil {

@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"context"
 	"strconv"
 	"strings"
 	"sync"
@@ -57,14 +58,11 @@ func openLink(e *Executor) (*link, error) {
 		}
 		l.subscriptions = append(l.subscriptions, sub)
 	}
+	// A nil ends the loop, which spares each message a select.
+	context.AfterFunc(e.life, func() { l.incoming <- nil })
 	e.routines.Go(func() {
-		for {
-			select {
-			case <-e.life.Done():
-				return
-			case msg := <-l.incoming:
-				l.route(msg)
-			}
+		for msg := <-l.incoming; msg != nil; msg = <-l.incoming {
+			l.route(msg)
 		}
 	})
 	return l, nil

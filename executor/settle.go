@@ -139,9 +139,10 @@ func (a *actor) appendSome(count int) (*batch.Record, error) {
 
 // announce publishes the events of stored facts. What a hearer would look for next, a prompt or a grant, is there first.
 func (a *actor) announce(stored []batch.Staged) error {
-	for _, staged := range stored {
+	for i := range stored {
 		var err error
-		switch fact := staged.Fact; {
+		staged := &stored[i]
+		switch fact := &staged.Fact; {
 		case staged.Event.Type == schemas.EventPermissionRequested:
 			err = a.writeIndex()
 			a.lookForGrantsAgain()

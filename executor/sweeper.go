@@ -34,7 +34,7 @@ type sweeper struct {
 	mu       sync.Mutex
 	position uint64
 	// settled holds the records past position whose batch is known to be finished or indexed.
-	settled map[uint64]struct{}
+	settled sequenceSet
 	// news are those that other daemons have yet to hear of.
 	news []uint64
 }
@@ -44,7 +44,7 @@ func openSweeper(ctx context.Context, e *Executor) (*sweeper, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &sweeper{e: e, marks: marks, settled: map[uint64]struct{}{}}
+	s := &sweeper{e: e, marks: marks, settled: sequenceSet{}}
 	if s.position, _, err = marks.Get(ctx, sweptKey); err != nil && !errors.Is(err, store.ErrNotFound) {
 		return nil, err
 	}
@@ -57,7 +57,7 @@ func (s *sweeper) settle(sequences []uint64, after uint64) {
 	defer s.mu.Unlock()
 	for _, sequence := range sequences {
 		if sequence > max(after, s.position) {
-			s.settled[sequence] = struct{}{}
+			s.settled.add(sequence)
 			if !s.e.options.Alone {
 				s.news = append(s.news, sequence)
 			}
@@ -81,7 +81,7 @@ func (s *sweeper) hearNews(sequences []uint64) {
 	defer s.mu.Unlock()
 	for _, sequence := range sequences {
 		if sequence > s.position {
-			s.settled[sequence] = struct{}{}
+			s.settled.add(sequence)
 		}
 	}
 }
@@ -143,7 +143,7 @@ func (s *sweeper) unsettled(after, end uint64) []uint64 {
 	defer s.mu.Unlock()
 	var sequences []uint64
 	for sequence := max(after, s.position) + 1; sequence <= end; sequence++ {
-		if _, ok := s.settled[sequence]; !ok {
+		if !s.settled.has(sequence) {
 			sequences = append(sequences, sequence)
 		}
 	}
@@ -185,11 +185,7 @@ func (s *sweeper) moveTo(position uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.position = max(s.position, position)
-	for sequence := range s.settled {
-		if sequence <= s.position {
-			delete(s.settled, sequence)
-		}
-	}
+	s.settled.trim(s.position)
 }
 
 func (s *sweeper) storeMark(ctx context.Context) error {

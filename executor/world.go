@@ -23,7 +23,7 @@ type world struct {
 	*actor
 	// tool is what Available last found, for the Judge or Reserve of the same call that follows it.
 	tool    *catalog.Tool
-	tickets map[int]*pool.Ticket
+	tickets []*pool.Ticket
 	// grantsFresh says that Judge has read grants from the leader during this step.
 	grantsFresh bool
 }
@@ -140,7 +140,7 @@ func (w *world) RefreshGrants() bool {
 func (w *world) PromptLife() time.Duration { return w.e.options.Permission.PromptLife() }
 
 func (w *world) Reserve(index int, avoid string) (batch.Instance, bool) {
-	ticket := w.tickets[index]
+	ticket := w.ticket(index)
 	if ticket == nil {
 		ticket = w.newTicket(index)
 		ticket.Tool, ticket.Avoid, ticket.Wake = w.tool, avoid, w.nudge
@@ -150,22 +150,29 @@ func (w *world) Reserve(index int, avoid string) (batch.Instance, bool) {
 }
 
 func (w *world) Occupy(index int, instance string) {
-	if w.tickets[index] == nil {
+	if w.ticket(index) == nil {
 		w.e.pool.Occupy(w.newTicket(index), catalog.Instance{Worker: w.request().Calls[index].Tool.Worker, ID: instance})
 	}
 }
 
+func (w *world) ticket(index int) *pool.Ticket {
+	if index >= len(w.tickets) {
+		return nil
+	}
+	return w.tickets[index]
+}
+
 func (w *world) newTicket(index int) *pool.Ticket {
-	if w.tickets == nil {
-		w.tickets = map[int]*pool.Ticket{}
+	if missing := len(w.request().Calls) - len(w.tickets); missing > 0 {
+		w.tickets = append(w.tickets, make([]*pool.Ticket, missing)...)
 	}
 	w.tickets[index] = &pool.Ticket{Agent: w.request().Agent}
 	return w.tickets[index]
 }
 
 func (w *world) Vacate(index int) {
-	if ticket := w.tickets[index]; ticket != nil {
-		delete(w.tickets, index)
+	if ticket := w.ticket(index); ticket != nil {
+		w.tickets[index] = nil
 		w.e.pool.Release(ticket)
 	}
 }

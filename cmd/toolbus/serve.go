@@ -12,6 +12,7 @@ import (
 
 	"github.com/toolbus/toolbus/internal/daemon"
 	"github.com/toolbus/toolbus/internal/settings"
+	"github.com/toolbus/toolbus/internal/tuning"
 )
 
 func serveCommand() *cobra.Command {
@@ -39,6 +40,7 @@ and a second one stops at once.`,
 }
 
 func serve(ctx context.Context, options daemon.Options) error {
+	tuning.RelaxTimers()
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	defer signal.Stop(signals)

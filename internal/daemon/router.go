@@ -59,6 +59,7 @@ type router struct {
 	ctx           context.Context
 	cancel        context.CancelFunc
 	subscriptions []*nats.Subscription
+	crew          tuning.Crew
 
 	mu        sync.Mutex
 	closed    bool
@@ -133,13 +134,12 @@ func (r *router) receive(family bus.Family, msg *nats.Msg) {
 		r.respond(x.route, msg.Reply, nil, errBusy)
 		return
 	}
-	go func() {
-		tuning.GrowStack()
+	r.crew.Go(func() {
 		defer x.endOnPanic()
 		if err := r.serve(h, x, msg); err != nil {
 			x.end(nil, err)
 		}
-	}()
+	})
 }
 
 // admit reports whether there is room for the exchange, which must then be ended.
@@ -216,6 +216,7 @@ func (r *router) close() {
 	r.mu.Unlock()
 	defer time.AfterFunc(200*time.Millisecond, r.cancel).Stop()
 	r.answering.Wait()
+	r.crew.Dismiss()
 	r.cancel()
 	_ = r.nc.FlushTimeout(time.Second) // a caller that gets no reply asks again
 }

@@ -27,7 +27,7 @@ func plainOf(document any) *plain {
 	p := &plain{}
 	for keyword, value := range keywords {
 		switch keyword {
-		case "title", "description", "default", "examples":
+		case "$schema", "title", "description", "default", "examples":
 		case "additionalProperties": // no undeclared property passes here in any case
 		case "type":
 			p.types = stringsIn(value)

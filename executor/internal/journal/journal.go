@@ -34,17 +34,22 @@ type Journal struct {
 	grouper *grouper
 }
 
+// Server is what is known of the NATS server. The zero value is right for any.
+type Server struct {
+	// Lone says that it is in no cluster, and SyncsEach that it calls fsync for each message.
+	Lone, SyncsEach bool
+}
+
 // Open opens or makes the stream. It has no limit of age or size, since either would break an open batch's next append.
-// Grouping writes pays only on a lone server that calls fsync for each message.
-func Open(ctx context.Context, s *store.Store, groupWrites bool) (*Journal, error) {
+func Open(ctx context.Context, s *store.Store, server Server) (*Journal, error) {
 	stream, err := s.JetStream.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
 		Name: streamName, Subjects: []string{prefix + ">"}, Replicas: s.Replicas, AllowAtomicPublish: true,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("open the journal: %w", err)
 	}
-	j := &Journal{store: s, stream: stream, publisher: &publisher{nc: s.Conn}}
-	if groupWrites {
+	j := &Journal{store: s, stream: stream, publisher: &publisher{nc: s.Conn, acksOnce: server.Lone}}
+	if server.Lone && server.SyncsEach {
 		j.grouper = &grouper{publisher: j.publisher}
 	}
 	j.see(stream.CachedInfo().State.LastSeq)

@@ -21,7 +21,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 func open(t *testing.T) *Journal {
 	t.Helper()
 	t.Parallel()
-	j, err := Open(t.Context(), natstest.Store(t, natstest.Server(t)), true)
+	j, err := Open(t.Context(), natstest.Store(t, natstest.Server(t)), Server{Lone: true, SyncsEach: true})
 	check(t, err)
 	return j
 }
@@ -102,6 +102,50 @@ func TestAnAppendWithoutAnAcknowledgementFindsOutWhoseRecordItIs(t *testing.T) {
 	}
 	if settled, _ := j.readBack(t.Context(), address(0), mine.Sequence, &batch.Record{Nonce: "in flight"}); settled {
 		t.Error("it gave up on a record that may still be stored")
+	}
+}
+
+func TestAnAppendTakesNoOtherAcknowledgementForItsOwn(t *testing.T) {
+	j := open(t)
+	j.publisher.acksOnce = false
+	nc, earlier := j.store.Conn, ""
+	_, err := nc.Subscribe("stream", func(msg *nats.Msg) {
+		if earlier != "" {
+			_ = nc.Publish(earlier, []byte(`{"seq":99}`))
+		}
+		earlier = msg.Reply
+		_ = msg.Respond(msg.Data)
+		_ = msg.Respond(msg.Data)
+	})
+	check(t, err)
+	for want := uint64(1); want <= 3*strayRoom; want++ {
+		if got, err := j.publisher.publish(nats.Msg{Subject: "stream", Data: fmt.Appendf(nil, `{"seq":%d}`, want)}); err != nil || got != want {
+			t.Fatalf("got %d (%v), want %d", got, err, want)
+		}
+	}
+	if got, err := j.publisher.publish(nats.Msg{Subject: "no.stream"}); err == nil {
+		t.Fatalf("with no stream, got %d", got)
+	}
+}
+
+func TestALateAcknowledgementFromALoneServerIsNotTheNextAppends(t *testing.T) {
+	t.Parallel()
+	j := open(t)
+	nc, unanswered := j.store.Conn, ""
+	_, err := nc.Subscribe("stream", func(msg *nats.Msg) {
+		if unanswered == "" {
+			unanswered = msg.Reply
+			return
+		}
+		_ = nc.Publish(unanswered, []byte(`{"seq":1}`))
+		_ = msg.Respond([]byte(`{"seq":2}`))
+	})
+	check(t, err)
+	if got, err := j.publisher.publish(nats.Msg{Subject: "stream"}); !errors.Is(err, nats.ErrTimeout) {
+		t.Fatalf("with no acknowledgement, got %d (%v)", got, err)
+	}
+	if got, err := j.publisher.publish(nats.Msg{Subject: "stream"}); err != nil || got != 2 {
+		t.Fatalf("got %d (%v), want 2", got, err)
 	}
 }
 

@@ -1,0 +1,6 @@
+//go:build !linux
+
+package tuning
+
+// RelaxTimers does nothing here: only Linux has timer slack.
+func RelaxTimers() {}
