@@ -11,6 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/toolbus/toolbus/internal/tuning"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -87,7 +88,7 @@ func (v Verb[Request, Reply]) try(ctx context.Context, link Link, request Reques
 	ctx, abandon := context.WithCancelCause(ctx)
 	defer abandon(nil)
 	reconnects, giveUp := link.Conn.Stats().Reconnects, time.Now().Add(limit)
-	watch := time.AfterFunc(watchEvery, func() {
+	watch := tuning.AfterFunc(watchEvery, func() {
 		for ; ctx.Err() == nil; Sleep(ctx, watchEvery) {
 			if link.Conn.IsReconnecting() || link.Conn.Stats().Reconnects != reconnects {
 				abandon(nats.ErrConnectionReconnecting)

@@ -64,7 +64,11 @@ func EventFilter(ref schemas.BatchRef) string {
 // Escape makes any text one token of a subject or key, by writing each byte outside [A-Za-z0-9_-] as =XX.
 func Escape(id string) string {
 	const hex = "0123456789ABCDEF"
-	if !strings.ContainsFunc(id, func(r rune) bool { return r > 'z' || !plain(byte(r)) }) {
+	clean := 0
+	for clean < len(id) && plain(id[clean]) {
+		clean++
+	}
+	if clean == len(id) {
 		return id
 	}
 	token := make([]byte, 0, 3*len(id))

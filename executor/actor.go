@@ -10,6 +10,7 @@ import (
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/executor/internal/batch"
 	"github.com/toolbus/toolbus/executor/internal/journal"
+	"github.com/toolbus/toolbus/internal/tuning"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -30,7 +31,6 @@ type actor struct {
 
 	inbox  []input // guarded by e.mu
 	signal chan struct{}
-	alarm  *time.Timer
 
 	machine *batch.Machine
 	world   world
@@ -116,11 +116,7 @@ func (a *actor) serve() (done bool) {
 func (a *actor) sleep() (due bool) {
 	now := time.Now()
 	next := a.nextLook(now)
-	if a.alarm == nil {
-		a.alarm = time.AfterFunc(next.Sub(now), a.wake)
-	} else {
-		a.alarm.Reset(next.Sub(now))
-	}
+	defer tuning.AfterFunc(next.Sub(now), a.wake).Stop()
 	<-a.signal
 	return time.Until(next) <= 0
 }
@@ -262,9 +258,6 @@ func (a *actor) watchOthers() {
 
 // leave lets go of all that the actor holds.
 func (a *actor) leave() {
-	if a.alarm != nil {
-		a.alarm.Stop()
-	}
 	if a.owning {
 		a.e.left.Add(int64(a.machine.Unfinished()))
 	}

@@ -64,7 +64,7 @@ func perform[T any](ctx context.Context, e *Executor, address journal.Address, c
 // the new one, which the caller must run.
 func submit[T any](e *Executor, address journal.Address, cmd *command, view func(*batch.Batch) T, reply func(T, error)) *actor {
 	// Whichever stops this timer, or else the timer itself, replies. After a panic, a command may be answered again.
-	late := time.AfterFunc(cmd.wait+storeTimeout, func() {
+	late := tuning.AfterFunc(cmd.wait+storeTimeout, func() {
 		var none T
 		reply(none, context.DeadlineExceeded)
 	})

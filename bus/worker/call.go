@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/tuning"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -37,7 +38,7 @@ type Call struct {
 	metadata  any
 	content   []schemas.Content
 	streams   map[string]*stream
-	timer     *time.Timer
+	timer     tuning.Timer
 	deadline  time.Time
 	asked     int
 	asking    int
@@ -117,7 +118,7 @@ func (c *Call) runClock() {
 		return
 	}
 	if left := time.Until(c.deadline); left > 0 {
-		c.timer = time.AfterFunc(left, func() { c.stop(ErrTimeout) })
+		c.timer = tuning.AfterFunc(left, func() { c.stop(ErrTimeout) })
 	} else {
 		c.stop(ErrTimeout)
 	}
@@ -129,9 +130,7 @@ func (c *Call) pauseClock() int {
 	defer c.mu.Unlock()
 	if c.asking++; c.asking == 1 {
 		c.waitBegan = time.Now()
-		if c.timer != nil {
-			c.timer.Stop()
-		}
+		c.timer.Stop()
 	}
 	c.asked++
 	return c.asked
@@ -163,9 +162,7 @@ func (c *Call) end(answer *schemas.Answer) error {
 	c.stop(nil)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.timer != nil {
-		c.timer.Stop()
-	}
+	c.timer.Stop()
 	if c.summary != "" {
 		answer.Summary = c.summary
 	}

@@ -1,9 +1,9 @@
 package batch
 
 import (
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base32"
+	"math/rand/v2"
 	"strconv"
 	"strings"
 
@@ -45,9 +45,11 @@ func digits(text string, n int) string {
 // NewSalt makes the part of a batch's ids that differs if the same batch is sent again after retention,
 // so that an old prompt id cannot approve it.
 func NewSalt() string {
-	var random [3]byte
-	_, _ = rand.Read(random[:]) // documented never to fail
-	return idEncoding.EncodeToString(random[:])[:saltDigits]
+	var salt [saltDigits]byte
+	for i := range salt {
+		salt[i] = alphabet[rand.N(len(alphabet))]
+	}
+	return string(salt[:])
 }
 
 // IDKind is an id's first letter.

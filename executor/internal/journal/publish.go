@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/tuning"
 )
 
 const (
@@ -44,7 +45,6 @@ type inbox struct {
 	renewals int
 	// replies also gets a nil when it is time to look at the clock.
 	replies chan *nats.Msg
-	alarm   *time.Timer
 }
 
 // publish returns the sequence at which JetStream stored a message.
@@ -66,8 +66,7 @@ func (p *publisher) publish(msg nats.Msg) (sequence uint64, err error) {
 
 func (in *inbox) await() (uint64, error) {
 	began := time.Now()
-	in.alarm.Reset(ackTimeout)
-	defer in.alarm.Stop()
+	defer tuning.AfterFunc(ackTimeout, in.ring).Stop()
 	for {
 		if reply := <-in.replies; reply != nil && reply.Subject == in.subject {
 			return readAck(reply.Data)
@@ -121,7 +120,6 @@ func (p *publisher) take() (_ *inbox, err error) {
 	p.mu.Unlock()
 	in := &inbox{prefix: p.nc.NewInbox() + ".", replies: make(chan *nats.Msg, strayRoom)}
 	in.renew()
-	in.alarm = time.AfterFunc(ackTimeout, in.ring)
 	in.subscription, err = p.nc.ChanSubscribe(in.prefix+"*", in.replies)
 	return in, err
 }
