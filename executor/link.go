@@ -11,6 +11,7 @@ import (
 
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/executor/internal/batch"
+	"github.com/toolbus/toolbus/internal/bundle"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -86,14 +87,23 @@ func (l *link) route(msg *nats.Msg) {
 		l.routeProgress(worker, msg)
 		return
 	}
-	tokens := strings.Split(rest, ".")
-	if len(tokens) != 4 {
+	_, tail, _ := strings.Cut(strings.TrimPrefix(rest, "result."), ".")
+	if tail != bundle.Token {
+		l.routeReply(worker, tail, msg)
 		return
 	}
-	digits, plan := strings.CutPrefix(tokens[3], planMark)
+	for tail, answer := range bundle.Unpack(msg.Data) {
+		l.routeReply(worker, tail, &nats.Msg{Data: answer})
+	}
+}
+
+// routeReply takes what came on a reply subject, whose tail is what follows the daemon's id.
+func (l *link) routeReply(worker, tail string, msg *nats.Msg) {
+	callKey, last, _ := strings.Cut(tail, ".")
+	digits, plan := strings.CutPrefix(last, planMark)
 	number, err := strconv.Atoi(digits)
-	if key, _, ok := batch.CallKey.Parse(tokens[2]); ok && err == nil {
-		l.e.post(key, input{reply: &workerReply{worker, tokens[2], plan, number, msg}})
+	if key, _, ok := batch.CallKey.Parse(callKey); ok && err == nil {
+		l.e.post(key, input{reply: &workerReply{worker, callKey, plan, number, msg}})
 	}
 }
 

@@ -90,7 +90,7 @@ func (in *instance) run(tool *binding, call *Call, e *entry) {
 		if len(answer) > in.budget() {
 			answer = in.upload(tool.Name, answer)
 		}
-		in.outbox.send(in.link.Conn, in.ledger.finish(e, answer, time.Now()), answer, in.ledger.busy())
+		in.answer(e, answer)
 	}()
 	answer = in.execute(tool, call)
 }

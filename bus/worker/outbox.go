@@ -3,46 +3,49 @@ package worker
 import (
 	"runtime"
 	"sync"
+	"time"
 
-	"github.com/nats-io/nats.go"
+	"github.com/toolbus/toolbus/internal/bundle"
 )
 
-// outbox sends the answers of calls that end together in one write. Left alone, nats.go would write each by itself.
+// maxBundle bounds what the loss of one message costs in repeats.
+const maxBundle = 64 << 10
+
+// outbox gathers the answers of calls that end together, so that they can share a message.
 type outbox struct {
-	mu      sync.Mutex
-	sending bool
-	letters []letter
+	mu        sync.Mutex
+	gathering bool
+	answers   []bundle.Message
 }
 
-type letter struct {
-	subject string
-	answer  []byte
-}
-
-// send returns once the answer is with the connection, or with another call's goroutine that is about to put it there.
-// It need not report a failure: the daemon asks again, and the ledger has the answer.
-func (o *outbox) send(nc *nats.Conn, subjects []string, answer []byte, othersRun bool) {
+// add returns the answers that its caller must send. Those are none if another call's goroutine is about to.
+func (o *outbox) add(subjects []string, answer []byte, othersRun bool) (due []bundle.Message) {
 	o.mu.Lock()
+	defer o.mu.Unlock()
 	for _, subject := range subjects {
-		if subject != "" {
-			o.letters = append(o.letters, letter{subject, answer})
-		}
+		o.answers = append(o.answers, bundle.Message{Subject: subject, Data: answer})
+	}
+	if o.gathering && othersRun {
+		return nil
 	}
 	if othersRun {
-		if o.sending {
-			o.mu.Unlock()
-			return
-		}
-		o.sending = true
+		o.gathering = true
 		o.mu.Unlock()
 		runtime.Gosched()
 		o.mu.Lock()
-		o.sending = false
+		o.gathering = false
 	}
-	letters := o.letters
-	o.letters = nil
-	o.mu.Unlock()
-	for _, l := range letters {
-		_ = nc.Publish(l.subject, l.answer)
+	due, o.answers = o.answers, nil
+	return due
+}
+
+// answer ends a call, and sees that whoever waits for it hears.
+func (in *instance) answer(e *entry, answer []byte) {
+	due := in.outbox.add(in.ledger.finish(e, answer, time.Now()), answer, in.ledger.busy())
+	if len(due) == 0 {
+		return
+	}
+	for message := range bundle.Pack(due, min(in.budget(), maxBundle)) {
+		in.send(message.Subject, message.Data)
 	}
 }
