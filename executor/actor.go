@@ -179,10 +179,11 @@ func (a *actor) pollDue() time.Time {
 // step stores all that follows from the commands and from how things stand, then acts on it, then answers.
 func (a *actor) step() {
 	a.world.grantsFresh = false
-	err := a.settle()
+	untold, err := a.settle()
 	if err == nil {
 		a.own(a.machine.Owns())
 		a.act()
+		a.announceStarts(untold)
 		err = a.track()
 	}
 	for _, cmd := range a.commands {

@@ -6,7 +6,6 @@ import (
 
 	"github.com/nats-io/nuid"
 
-	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/executor/internal/batch"
 	"github.com/toolbus/toolbus/executor/internal/journal"
 	"github.com/toolbus/toolbus/internal/store"
@@ -14,25 +13,25 @@ import (
 )
 
 // settle runs the commands, advances the machine and stores the facts, over again each time that another daemon
-// writes first.
-func (a *actor) settle() error {
+// writes first. It returns the stored facts that have yet to be told of, as commit does.
+func (a *actor) settle() (untold []batch.Staged, err error) {
 	if a.acceptUnread() {
 		a.machine.Advance()
-		if err := a.commit(); !errors.Is(err, store.ErrConflict) {
-			return err
+		if untold, err := a.commit(); !errors.Is(err, store.ErrConflict) {
+			return untold, err
 		}
 		a.distrust()
 	}
 	for conflicts := 0; ; conflicts++ {
 		if a.mustRead() {
 			if err := a.reload(); err != nil {
-				return err
+				return nil, err
 			}
 		}
 		a.runCommands()
 		a.machine.Advance()
-		if err := a.commit(); !errors.Is(err, store.ErrConflict) {
-			return err
+		if untold, err := a.commit(); !errors.Is(err, store.ErrConflict) {
+			return untold, err
 		}
 		a.distrust()
 		// In a cluster the winner's record may take a moment to become readable.
@@ -99,16 +98,17 @@ func (a *actor) reload() error {
 	return nil
 }
 
-// commit stores the staged facts, in one record if they fit, and then tells of them.
-func (a *actor) commit() error {
+// commit stores the staged facts, in one record if they fit, and then tells of them. If they only start calls, it
+// returns them instead, so that the invocations can go ahead of the events.
+func (a *actor) commit() (untold []batch.Staged, err error) {
 	for {
 		staged, due := a.machine.Staged()
 		if !due {
-			return nil
+			return nil, nil
 		}
 		record, err := a.appendSome(len(staged))
 		if err != nil {
-			return err
+			return nil, err
 		}
 		a.machine.Stored(record)
 		a.tracking.wrote = true
@@ -116,11 +116,28 @@ func (a *actor) commit() error {
 		if record.Owner != "" && record.Owner != a.e.id {
 			a.e.peers.poke(record.Owner, a.key)
 		}
-		a.observe(staged[:len(record.Facts)])
-		if err := a.announce(staged[:len(record.Facts)]); err != nil {
-			return err
+		stored := staged[:len(record.Facts)]
+		if len(stored) == len(staged) && onlyStart(stored) {
+			return stored, nil
+		}
+		a.observe(stored)
+		if err := a.announce(stored); err != nil {
+			return nil, err
 		}
 	}
+}
+
+// onlyStart reports whether facts start calls, and hold no more than what leads up to that.
+func onlyStart(facts []batch.Staged) (started bool) {
+	for i := range facts {
+		switch fact := &facts[i].Fact; {
+		case fact.Started != nil:
+			started = true
+		case fact.Accepted == nil && fact.Checked == nil:
+			return false
+		}
+	}
+	return started
 }
 
 func (a *actor) appendSome(count int) (*batch.Record, error) {
@@ -134,44 +151,5 @@ func (a *actor) appendSome(count int) (*batch.Record, error) {
 			return nil, schemas.Errorf(schemas.CodeTooLarge, "the request is too large to store in one message")
 		}
 		count /= 2
-	}
-}
-
-// announce publishes the events of stored facts. What a hearer would look for next, a prompt or a grant, is there first.
-func (a *actor) announce(stored []batch.Staged) error {
-	for i := range stored {
-		var err error
-		staged := &stored[i]
-		switch fact := &staged.Fact; {
-		case staged.Event.Type == schemas.EventPermissionRequested:
-			err = a.writeIndex()
-			a.lookForGrantsAgain()
-		case fact.Decided != nil:
-			err = a.e.storeGrants(fact.Decided.Grants)
-		case fact.Finished != nil:
-			a.e.tally(fact.Finished)
-		}
-		if err != nil {
-			return err
-		}
-		if staged.Event.Type != "" {
-			a.publish(staged.Event)
-		}
-	}
-	return nil
-}
-
-// publish is best effort: whoever must miss nothing reads the journal.
-func (a *actor) publish(event batch.Event) {
-	if err := event.Publish(a.e.nc, bus.EventSubject(a.machine.Request.BatchRef, event.Type), "", event.Data); err != nil {
-		a.e.log.Debug().Err(err).Str("type", string(event.Type)).Msg("an event was not published")
-	}
-}
-
-func (e *Executor) tally(result *schemas.Result) {
-	if result.Status == schemas.StatusSuccess {
-		e.succeeded.Add(1)
-	} else {
-		e.failed.Add(1)
 	}
 }
