@@ -111,6 +111,7 @@ func (d *Daemon) start(ctx context.Context) (err error) {
 	d.webhooks.Send(hooks)
 	d.background(func(ctx context.Context) { d.watchConfig(ctx, file) })
 	d.background(tuning.PaceCollector)
+	d.background(d.router.governor.Run)
 	d.ready.Store(true)
 	if err := d.broker.WriteLocal(d.gateway.URL()); err != nil {
 		return err

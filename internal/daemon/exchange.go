@@ -24,6 +24,7 @@ type exchange struct {
 func (x *exchange) entered() {
 	if x.entering.Swap(false) {
 		x.router.entering.Give(x.sender, 1)
+		x.router.governor.Leave()
 	}
 }
 

@@ -60,6 +60,7 @@ type router struct {
 	cancel        context.CancelFunc
 	subscriptions []*nats.Subscription
 	crew          tuning.Crew
+	governor      tuning.Governor
 
 	mu        sync.Mutex
 	closed    bool
@@ -149,6 +150,7 @@ func (r *router) admit(x *exchange) bool {
 			return false
 		}
 		x.entering.Store(true)
+		r.governor.Enter()
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

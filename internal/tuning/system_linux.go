@@ -14,3 +14,10 @@ const timerSlack = 500 * time.Microsecond
 func RelaxTimers() {
 	_, _, _ = syscall.AllThreadsSyscall(syscall.SYS_PRCTL, syscall.PR_SET_TIMERSLACK, uintptr(timerSlack), 0)
 }
+
+// processorTime is how much the process has used so far.
+func processorTime() (used time.Duration, known bool) {
+	var usage syscall.Rusage
+	err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano()), err == nil
+}
