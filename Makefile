@@ -4,9 +4,10 @@ GOLANGCI_LINT ?= golangci-lint
 # The race detector needs a C compiler. Without one, the tests run all the same.
 RACE ?= $(shell [ "$$($(GO) env CGO_ENABLED)" = 1 ] && command -v $$($(GO) env CC) >/dev/null && echo -race)
 
+# Without cgo, as in a release: only then can the daemon set its threads' timer slack.
 .PHONY: build
 build:
-	$(GO) build -o bin/toolbus ./cmd/toolbus
+	CGO_ENABLED=0 $(GO) build -o bin/toolbus ./cmd/toolbus
 
 .PHONY: run
 run: build
