@@ -51,6 +51,26 @@ func TestAnAnswerThatCouldNotBeReadBackIsNotStored(t *testing.T) {
 	}
 }
 
+func TestABundleAnswersCallsOfSeveralBatches(t *testing.T) {
+	f := newFixture(t)
+	w := f.plainWorker("one", schemas.Tool{Name: "pay"})
+	var prefix string
+	lines := "\nno-answer\nno.such {}\n"
+	answers := []string{`{"output":"a b"}`, `{"output":`, `{"error":{"code":"declined","message":"no"}}`}
+	for _, answer := range answers {
+		f.submit(batchOf(answer, call("pay", `{}`)))
+		tokens := strings.SplitAfterN(receive(f, w.invoked).Reply, ".", 6)
+		prefix, lines = strings.Join(tokens[:5], ""), lines+tokens[5]+" "+answer+"\n"
+	}
+	must(0, w.nc.Publish(prefix+"bundle", []byte(lines+lines)))
+	for i, want := range []string{"success 1", "unknown outcome_unknown 1", "error declined 1"} {
+		wantEnds(t, f.run(batchOf(answers[i], call("pay", `{}`))), want)
+		if count := f.completions(answers[i]); count != 1 {
+			t.Errorf("call %d ended %d times", i, count)
+		}
+	}
+}
+
 func TestALateRefusalEndsACallOnce(t *testing.T) {
 	f := newFixture(t, daemontest.WithEnv("TOOLBUS_QUEUE_TIMEOUT=1ms"))
 	w := f.plainWorker("one", schemas.Tool{Name: "pay"})

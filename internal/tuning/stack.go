@@ -1,4 +1,4 @@
-// Package tuning fits the Go runtime to a daemon that starts many short goroutines on a small heap.
+// Package tuning fits the Go runtime to many short pieces of work: their stacks, timers, garbage and processors.
 package tuning
 
 // GrowStack gives a new goroutine, in one step while its stack is still empty, the room that handling a batch takes.

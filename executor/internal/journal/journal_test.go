@@ -129,7 +129,6 @@ func TestAnAppendTakesNoOtherAcknowledgementForItsOwn(t *testing.T) {
 }
 
 func TestALateAcknowledgementFromALoneServerIsNotTheNextAppends(t *testing.T) {
-	t.Parallel()
 	j := open(t)
 	nc, unanswered := j.store.Conn, ""
 	_, err := nc.Subscribe("stream", func(msg *nats.Msg) {
