@@ -6,6 +6,8 @@ import (
 	"os/exec"
 	"strconv"
 	"syscall"
+
+	"github.com/toolbus/toolbus/internal/tuning"
 )
 
 // guardScript kills the group $1 when its input closes, which the kernel sees to however this process dies.
@@ -19,7 +21,7 @@ type members struct {
 func start(cmd *exec.Cmd) (*members, error) {
 	// A session, not only a group: a child with our terminal could read what the user types there.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if err := cmd.Start(); err != nil {
+	if err := tuning.Unrelaxed(cmd.Start); err != nil {
 		return nil, err
 	}
 	m := &members{id: cmd.Process.Pid}
