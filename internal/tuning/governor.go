@@ -15,6 +15,9 @@ const (
 	calmReviews = 10
 	// busyShare is how much of one processor's time a calm process stays under.
 	busyShare = 0.8
+	// maxLateness is how long a review may wait for its turn in a calm process. On a crowded machine, a process that has
+	// work piled up may still get only a small share.
+	maxLateness = 5 * time.Millisecond
 )
 
 // Governor keeps Go to one processor while work comes one piece at a time. A lone call passes through a dozen goroutines,
@@ -53,17 +56,17 @@ func (g *Governor) Run(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-tick.C:
+		case due := <-tick.C:
+			used, _ := processorTime()
+			now := time.Now()
+			g.review(float64(used-usedBefore)/float64(now.Sub(before)), now.Sub(due))
+			usedBefore, before = used, now
 		}
-		used, _ := processorTime()
-		now := time.Now()
-		g.review(float64(used-usedBefore) / float64(now.Sub(before)))
-		usedBefore, before = used, now
 	}
 }
 
-func (g *Governor) review(share float64) {
-	if g.crowded.Swap(false) || g.inside.Load() > 1 || share > busyShare {
+func (g *Governor) review(share float64, late time.Duration) {
+	if g.crowded.Swap(false) || g.inside.Load() > 1 || share > busyShare || late > maxLateness {
 		g.widen()
 		return
 	}

@@ -30,7 +30,7 @@ func TestAGovernorNarrowsOnlyWhileWorkIsLoneAndLight(t *testing.T) {
 	reviews := func(count int) {
 		for range count {
 			g.Enter()
-			g.review(busyShare / 2)
+			g.review(busyShare/2, maxLateness/2)
 			g.Leave()
 		}
 	}
@@ -39,17 +39,20 @@ func TestAGovernorNarrowsOnlyWhileWorkIsLoneAndLight(t *testing.T) {
 	reviews(1)
 	wantProcessors(t, "after a calm spell", 1)
 
-	g.review(1)
+	g.review(1, 0)
 	wantProcessors(t, "once one processor is busy", all)
 	reviews(calmReviews)
 	wantProcessors(t, "after another calm spell", 1)
+	g.review(0, 2*maxLateness)
+	wantProcessors(t, "once a review has had to wait", all)
+	reviews(calmReviews)
 
 	g.Enter()
 	wantProcessors(t, "with one piece of work", 1)
 	g.Enter()
 	wantProcessors(t, "as soon as there are two", all)
 	for range 2 * calmReviews {
-		g.review(0)
+		g.review(0, 0)
 	}
 	wantProcessors(t, "while both last", all)
 	g.Leave()
@@ -60,7 +63,7 @@ func TestAGovernorNarrowsOnlyWhileWorkIsLoneAndLight(t *testing.T) {
 		g.Enter()
 		g.Leave()
 		g.Leave()
-		g.review(0)
+		g.review(0, 0)
 	}
 	wantProcessors(t, "while pieces overlap between reviews", all)
 }
@@ -73,7 +76,7 @@ func TestAGovernorThatEndsGivesBackAllProcessors(t *testing.T) {
 	t.Setenv("GOMAXPROCS", "")
 	var g Governor
 	for range calmReviews {
-		g.review(0)
+		g.review(0, 0)
 	}
 	wantProcessors(t, "after a calm spell", 1)
 	ctx, cancel := context.WithCancel(t.Context())
