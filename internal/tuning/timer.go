@@ -23,6 +23,8 @@ type alarm struct {
 	due     time.Duration
 	// action is nil between turns.
 	action func()
+	// private says that it runs on the fake clock of testing/synctest, and so must serve no one else.
+	private bool
 }
 
 var (
@@ -32,7 +34,8 @@ var (
 
 // AfterFunc calls action in a goroutine of its own once the time has passed, unless the timer is stopped first.
 func AfterFunc(wait time.Duration, action func()) Timer {
-	a, now := alarms.Get().(*alarm), time.Since(epoch)
+	now := time.Since(epoch)
+	a := takeAlarm(now)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.action, a.due = action, now+min(max(wait, 1), forever)
@@ -40,6 +43,13 @@ func AfterFunc(wait time.Duration, action func()) Timer {
 		a.wind(now)
 	}
 	return Timer{a, a.turn}
+}
+
+func takeAlarm(now time.Duration) *alarm {
+	if now < 0 { // a fake clock starts in the year 2000
+		return &alarm{private: true}
+	}
+	return alarms.Get().(*alarm)
 }
 
 // forever keeps a due time from overflowing.
@@ -57,7 +67,9 @@ func (t Timer) Stop() bool {
 		return false
 	}
 	a.turn, a.action = a.turn+1, nil
-	alarms.Put(a)
+	if !a.private {
+		alarms.Put(a)
+	}
 	return true
 }
 

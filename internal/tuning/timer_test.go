@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -65,6 +66,25 @@ func TestATimerEitherRingsOrIsStopped(t *testing.T) {
 				t.Fatalf("timer %d of user %d ended %d times", i, user, count)
 			}
 		}
+	}
+}
+
+// The clients use these timers, and their users' tests may use a fake clock.
+func TestTimersOnAFakeClockAndOnTheRealOneKeepApart(t *testing.T) {
+	ringAfterAStop := func(t *testing.T) {
+		AfterFunc(time.Hour, func() {}).Stop()
+		rang := make(chan struct{})
+		AfterFunc(time.Millisecond, func() { close(rang) })
+		select {
+		case <-rang:
+		case <-time.After(patience / 2):
+			t.Fatal("a timer did not ring")
+		}
+		AfterFunc(time.Hour, func() {}).Stop()
+	}
+	for range 10 {
+		ringAfterAStop(t)
+		synctest.Test(t, ringAfterAStop)
 	}
 }
 
