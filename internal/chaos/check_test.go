@@ -45,6 +45,8 @@ type dossier struct {
 	decided   []schemas.PermissionDecided
 	started   []schemas.ToolStarted
 	completed []schemas.BatchCompleted
+	// absent are the calls that ended unavailable before any decision or start. Such a call fails alone, and denies no other.
+	absent []int
 }
 
 func check(notes []Note, events []schemas.Event) *verdict {
@@ -82,6 +84,11 @@ func (d *dossier) file(event schemas.Event) {
 		d.decided = append(d.decided, decode[schemas.PermissionDecided](event))
 	case schemas.EventToolStarted:
 		d.started = append(d.started, decode[schemas.ToolStarted](event))
+	case schemas.EventToolCompleted:
+		end := decode[schemas.ToolCompleted](event)
+		if end.Error != nil && end.Error.Code == schemas.CodeUnavailable && len(d.decided)+len(d.started) == 0 {
+			d.absent = append(d.absent, end.Index)
+		}
 	case schemas.EventBatchCompleted:
 		d.completed = append(d.completed, decode[schemas.BatchCompleted](event))
 		if len(d.accepted) > 0 {
@@ -142,7 +149,7 @@ func (d *dossier) checkStarts(index int, call schemas.Call) {
 		stored := slices.ContainsFunc(d.started, func(s schemas.ToolStarted) bool { return s.Index == index && s.Attempt == start.Attempt })
 		d.require(stored, hiddenStart, "the journal lacks attempt %d of call %d", start.Attempt, index)
 		for i, other := range d.script.Request.Calls {
-			if i == index || d.script.Request.OnDenial == schemas.OnDenialAll {
+			if i == index || d.script.Request.OnDenial == schemas.OnDenialAll && !slices.Contains(d.absent, i) {
 				d.require(d.allowed(i, start.At), unauthorised, "call %d started, and call %d, %s, was not allowed", index, i, other.Name)
 			}
 		}
