@@ -106,6 +106,9 @@ func (e *Executor) EndSession(ctx context.Context, agent, sessionID string) (int
 
 // unfinished lists at least the matching batches that are unfinished: those indexed, and those too young for that.
 func (e *Executor) unfinished(ctx context.Context, filter journal.Filter, match func(*openEntry) bool) ([]journal.Address, error) {
+	if err := e.journal.Confirm(ctx); err != nil {
+		return nil, err
+	}
 	open := map[journal.Address]bool{}
 	from := e.sweeper.swept() + 1
 	if err := e.index.mirror.Sync(ctx); err != nil {

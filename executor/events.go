@@ -144,10 +144,7 @@ func (r *eventReader) read(ctx context.Context) error {
 			return err
 		}
 		if entry == nil {
-			if written >= r.cursor.sequence {
-				r.cursor = eventCursor{sequence: written + 1}
-			}
-			return nil
+			return r.skipPast(ctx, written)
 		}
 		if entry.Sequence != r.cursor.sequence {
 			r.cursor = eventCursor{sequence: entry.Sequence}
@@ -164,6 +161,28 @@ func (r *eventReader) read(ctx context.Context) error {
 		r.cursor = eventCursor{sequence: entry.Sequence + 1}
 	}
 	r.page.More = true
+	return nil
+}
+
+// skipPast moves the cursor over records that did not match, which spares the server a search. Where that takes a
+// confirmation, it waits until they are many.
+func (r *eventReader) skipPast(ctx context.Context, written uint64) error {
+	if written < r.cursor.sequence {
+		return nil
+	}
+	if r.e.journal.MayBeBehind() {
+		if written-r.cursor.sequence < maxScan {
+			return nil
+		}
+		if err := r.e.journal.Confirm(ctx); err != nil {
+			return err
+		}
+		if missed, err := r.e.journal.Next(ctx, filterOf(r.ref), r.cursor.sequence); missed != nil || err != nil {
+			r.page.More = true
+			return err
+		}
+	}
+	r.cursor = eventCursor{sequence: written + 1}
 	return nil
 }
 

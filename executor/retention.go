@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/toolbus/toolbus/executor/internal/batch"
+	"github.com/toolbus/toolbus/executor/internal/journal"
 	"github.com/toolbus/toolbus/internal/store"
 )
 
@@ -68,7 +69,7 @@ func (e *Executor) dropBefore(ctx context.Context, due checkpoint) error {
 	}
 	// A large result is no older than the first record of its batch.
 	cutoff := due.Time
-	first, err := e.journal.At(ctx, due.Sequence)
+	first, err := e.journal.Next(ctx, journal.SessionFilter("", ""), due.Sequence)
 	if err != nil {
 		return err
 	}

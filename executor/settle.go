@@ -2,10 +2,12 @@ package executor
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nuid"
 
+	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/executor/internal/batch"
 	"github.com/toolbus/toolbus/executor/internal/journal"
 	"github.com/toolbus/toolbus/internal/store"
@@ -23,12 +25,16 @@ func (a *actor) settle() (untold []batch.Staged, err error) {
 		a.distrust()
 	}
 	for conflicts := 0; ; conflicts++ {
-		if a.mustRead() {
-			if err := a.reload(); err != nil {
-				return nil, err
+		err := a.readAndRun()
+		if err == nil && a.e.journal.MayBeBehind() && a.restsOnAbsence() {
+			a.distrust()
+			if err = a.e.journal.Confirm(a.e.life); err == nil {
+				err = a.readAndRun()
 			}
 		}
-		a.runCommands()
+		if err != nil {
+			return nil, err
+		}
 		a.machine.Advance()
 		if untold, err := a.commit(); !errors.Is(err, store.ErrConflict) {
 			return untold, err
@@ -37,6 +43,26 @@ func (a *actor) settle() (untold []batch.Staged, err error) {
 		// In a cluster the winner's record may take a moment to become readable.
 		pause(a.e.life, time.Duration(min(conflicts, 20))*5*time.Millisecond)
 	}
+}
+
+func (a *actor) readAndRun() error {
+	if a.mustRead() {
+		if err := a.reload(); err != nil {
+			return err
+		}
+	}
+	a.runCommands()
+	return nil
+}
+
+// restsOnAbsence reports whether the step would tell someone that a thing does not exist, or forget the batch.
+// No append follows from that, whose conflict would show that the read was behind.
+func (a *actor) restsOnAbsence() bool {
+	absent := a.machine.Request == nil
+	return absent && (a.owning || len(a.waiters) > 0 || a.e.index.get(a.key) != nil) ||
+		slices.ContainsFunc(a.commands, func(cmd *command) bool {
+			return absent && cmd.err == nil || bus.Refused(cmd.err, schemas.CodeNotFound)
+		})
 }
 
 // acceptUnread spares a new batch the read of its empty subject. If it is a resend after all, the append conflicts.

@@ -139,6 +139,9 @@ func (e *Engine) Revoke(ctx context.Context, id string, visible func(agent strin
 	if id == "" || len(id) > maxID {
 		return schemas.Grant{}, notFound
 	}
+	if err := e.bucket.Confirm(ctx); err != nil {
+		return schemas.Grant{}, err
+	}
 	stored, _, err := e.bucket.Get(ctx, bus.Escape(id))
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return schemas.Grant{}, err
@@ -166,6 +169,9 @@ func (e *Engine) EndAgent(ctx context.Context, agent string) error {
 }
 
 func (e *Engine) endAll(ctx context.Context, match func(*schemas.Grant) bool) (int, error) {
+	if err := e.bucket.Confirm(ctx); err != nil {
+		return 0, err
+	}
 	if err := e.Sync(ctx); err != nil {
 		return 0, err
 	}

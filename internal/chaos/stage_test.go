@@ -56,13 +56,8 @@ type stage struct {
 }
 
 func setStage(t *testing.T, player string, pace time.Duration) *stage {
-	s := &stage{t: t, members: map[kind][]*member{}}
-	routes := map[int][]*proxy{}
-	s.cluster = daemontest.StartClusterVia(t, func(from, to int, address string) string {
-		p := startProxy(t, address)
-		routes[from], routes[to] = append(routes[from], p), append(routes[to], p)
-		return p.address
-	})
+	cluster, routes := startProxiedCluster(t)
+	s := &stage{t: t, cluster: cluster, members: map[kind][]*member{}}
 	for i, node := range s.cluster.Nodes {
 		s.join(natsNode, node.Process, routes[i])
 	}
@@ -94,6 +89,16 @@ func setStage(t *testing.T, player string, pace time.Duration) *stage {
 	})
 	cast(agentKind, 2)
 	return s
+}
+
+// startProxiedCluster also returns, for each node, the proxies between it and the others.
+func startProxiedCluster(t *testing.T) (*daemontest.Cluster, map[int][]*proxy) {
+	routes := map[int][]*proxy{}
+	return daemontest.StartClusterVia(t, func(from, to int, address string) string {
+		p := startProxy(t, address)
+		routes[from], routes[to] = append(routes[from], p), append(routes[to], p)
+		return p.address
+	}), routes
 }
 
 // playing is what a player logs once it handles SIGTERM.

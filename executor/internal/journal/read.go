@@ -20,9 +20,13 @@ type Entry struct {
 	batch.Record
 }
 
-// At reads the record at a sequence. Like Next and Last, it returns nil if there is none.
+// At reads the record at a sequence that is known to have been written. It returns nil if the record has been removed.
 func (j *Journal) At(ctx context.Context, sequence uint64) (*Entry, error) {
-	return j.read(ctx, store.Query{Sequence: sequence})
+	entry, err := j.read(ctx, store.Query{Sequence: sequence})
+	if entry == nil && err == nil && j.MayBeBehind() {
+		return j.proveGone(ctx, sequence)
+	}
+	return entry, err
 }
 
 // Each reads the records at many sequences, a few at a time. Its calls of visit come in any order, and never overlap.
@@ -44,7 +48,7 @@ func (j *Journal) Each(ctx context.Context, sequences []uint64, visit func(*Entr
 	return group.Wait()
 }
 
-// Next reads the first matching record from a sequence on.
+// Next reads the first matching record from a sequence on. Like Last, it returns nil if it finds none.
 func (j *Journal) Next(ctx context.Context, filter Filter, from uint64) (*Entry, error) {
 	return j.read(ctx, store.Query{Sequence: max(from, 1), NextOn: string(filter)})
 }
@@ -81,6 +85,11 @@ func (j *Journal) read(ctx context.Context, query store.Query) (*Entry, error) {
 // Load folds a batch from all its records. One that was never accepted, or is past retention, has no Request.
 func (j *Journal) Load(ctx context.Context, address Address) (*batch.Batch, error) {
 	last, err := j.Last(ctx, address)
+	if last == nil && err == nil && j.MayBeBehind() {
+		if err = j.Confirm(ctx); err == nil {
+			last, err = j.Last(ctx, address)
+		}
+	}
 	if err != nil || last == nil {
 		return batch.Fold(address.Key, nil), err
 	}

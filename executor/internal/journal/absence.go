@@ -1,0 +1,31 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+)
+
+var errBehind = errors.New("the NATS server that answered is behind the others")
+
+// MayBeBehind reports whether a read that finds nothing proves nothing, unless it follows Confirm.
+func (j *Journal) MayBeBehind() bool { return j.store.Replicated() }
+
+// Confirm fails unless the journal's leader has a majority.
+func (j *Journal) Confirm(ctx context.Context) error { return j.store.Confirm(ctx, streamName) }
+
+// proveGone follows a read that missed a record which was once written. Only a journal that has gone past it is believed.
+func (j *Journal) proveGone(ctx context.Context, sequence uint64) (*Entry, error) {
+	next, err := j.Next(ctx, SessionFilter("", ""), sequence)
+	if err != nil || next != nil && next.Sequence > sequence {
+		return nil, err
+	}
+	if next != nil {
+		return next, nil
+	}
+	state, err := j.State(ctx)
+	if err == nil && state.FirstSeq <= sequence {
+		err = fmt.Errorf("journal record %d: %w", sequence, errBehind)
+	}
+	return nil, err
+}

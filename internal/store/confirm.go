@@ -1,0 +1,49 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// A leader that is cut off from its cluster answers reads for up to 20 s, while the others elect a new one and write on.
+// What it finds was stored, but what it does not find may have been too. NATS has no read that needs a majority, so a
+// reader who would act on an absence first asks for a change that does.
+
+// Replicated reports whether streams have several copies, and so a leader that can be replaced.
+func (s *Store) Replicated() bool { return s.Replicas > 1 }
+
+// Confirm fails unless a stream's leader has a majority. It asks to delete sequence 0, which never exists: that goes
+// through the majority before it fails. A bucket's stream refuses it sooner, so a bucket has a Confirm of its own.
+func (s *Store) Confirm(ctx context.Context, stream string) error {
+	const noSuchSequence, deleteFailed = 10043, 10057
+	if !s.Replicated() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	var reply struct {
+		Error *jetstream.APIError `json:"error"`
+	}
+	msg, err := s.Conn.RequestWithContext(ctx, jetstream.DefaultAPIPrefix+"STREAM.MSG.DELETE."+stream, []byte(`{"seq":0,"no_erase":true}`))
+	if err == nil {
+		err = json.Unmarshal(msg.Data, &reply)
+	}
+	if api := reply.Error; api != nil && api.ErrorCode != noSuchSequence && api.ErrorCode != deleteFailed {
+		err = api
+	}
+	if err != nil {
+		return fmt.Errorf("confirm the leader of %s: %w", stream, err)
+	}
+	return nil
+}
+
+// Confirm fails unless the bucket's leader has a majority. It deletes a key that nobody uses.
+func (b *Bucket[T]) Confirm(ctx context.Context) error {
+	if !b.store.Replicated() {
+		return nil
+	}
+	return b.Delete(ctx, "toolbus.confirm.leader")
+}
