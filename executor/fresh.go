@@ -35,6 +35,9 @@ func (e *Executor) indexPrompt(ctx context.Context, address journal.Address, id 
 	if entry := e.index.get(address.Key); entry != nil && slices.ContainsFunc(entry.Prompts, sought) {
 		return nil
 	}
+	if err := e.journal.Confirm(ctx); err != nil {
+		return err
+	}
 	b, err := e.journal.Load(ctx, address)
 	if err != nil || !slices.ContainsFunc(b.Waiting(), sought) {
 		return err
@@ -44,6 +47,9 @@ func (e *Executor) indexPrompt(ctx context.Context, address journal.Address, id 
 
 // indexLatestPrompts reads the records that nobody has vouched for, each for one listing only.
 func (e *Executor) indexLatestPrompts(ctx context.Context) error {
+	if err := e.journal.Confirm(ctx); err != nil {
+		return err
+	}
 	state, err := e.journal.State(ctx)
 	for err == nil {
 		read := e.freshRead.Load()

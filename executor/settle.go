@@ -25,18 +25,18 @@ func (a *actor) settle() (untold []batch.Staged, err error) {
 		a.distrust()
 	}
 	for conflicts := 0; ; conflicts++ {
-		err := a.readAndRun()
-		if err == nil && a.e.journal.MayBeBehind() && a.restsOnAbsence() {
-			a.distrust()
-			if err = a.e.journal.Confirm(a.e.life); err == nil {
-				err = a.readAndRun()
+		if a.mustRead() {
+			if err := a.reload(); err != nil {
+				return nil, err
 			}
 		}
-		if err != nil {
-			return nil, err
+		a.runCommands()
+		err := a.confirmAbsence()
+		if err == nil {
+			a.machine.Advance()
+			untold, err = a.commit()
 		}
-		a.machine.Advance()
-		if untold, err := a.commit(); !errors.Is(err, store.ErrConflict) {
+		if !errors.Is(err, store.ErrConflict) {
 			return untold, err
 		}
 		a.distrust()
@@ -45,14 +45,16 @@ func (a *actor) settle() (untold []batch.Staged, err error) {
 	}
 }
 
-func (a *actor) readAndRun() error {
-	if a.mustRead() {
-		if err := a.reload(); err != nil {
-			return err
-		}
+// confirmAbsence gives a conflict if the step rests on a read that was behind.
+func (a *actor) confirmAbsence() error {
+	if !a.e.journal.MayBeBehind() || !a.restsOnAbsence() {
+		return nil
 	}
-	a.runCommands()
-	return nil
+	last, err := a.e.journal.ConfirmedLast(a.e.life, a.address())
+	if last != nil && last.Sequence != a.machine.Last {
+		return store.ErrConflict
+	}
+	return err
 }
 
 // restsOnAbsence reports whether the step would tell someone that a thing does not exist, or forget the batch.

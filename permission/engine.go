@@ -56,7 +56,11 @@ func (e *Engine) PromptLife() time.Duration { return e.policy.Load().promptLife 
 // Sync returns once the grants in memory are as at the stream's leader. A call that relies on a grant must be decided
 // again after it, or a revocation through another daemon may be missed.
 func (e *Engine) Sync(ctx context.Context) error {
-	if err := e.mirror.Sync(ctx); err != nil {
+	err := e.bucket.Confirm(ctx)
+	if err == nil {
+		err = e.mirror.Sync(ctx)
+	}
+	if err != nil {
 		return fmt.Errorf("read grants: %w", err)
 	}
 	return nil

@@ -169,9 +169,6 @@ func (e *Engine) EndAgent(ctx context.Context, agent string) error {
 }
 
 func (e *Engine) endAll(ctx context.Context, match func(*schemas.Grant) bool) (int, error) {
-	if err := e.bucket.Confirm(ctx); err != nil {
-		return 0, err
-	}
 	if err := e.Sync(ctx); err != nil {
 		return 0, err
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/toolbus/toolbus/schemas"
 )
 
-func TestTheCheckerExcusesOnlyACallThatWasUnavailableBeforeAnyDecisionOrStart(t *testing.T) {
+func TestTheCheckerExcusesOnlyACallThatWasUnavailableBeforeAnyPromptOrStart(t *testing.T) {
 	t.Parallel()
 	id := batchOfWireAndPay()
 	event := func(kind schemas.EventType, fields string) schemas.Event {
@@ -16,7 +16,7 @@ func TestTheCheckerExcusesOnlyACallThatWasUnavailableBeforeAnyDecisionOrStart(t 
 	}
 	unavailable := event(schemas.EventToolCompleted, `"index":0,"status":"error","error":{"code":"unavailable"}`)
 	denied := event(schemas.EventToolCompleted, `"index":0,"status":"denied","error":{"code":"permission_denied"}`)
-	no := event(schemas.EventPermissionDecided, `"decision":"deny"`)
+	prompt := event(schemas.EventPermissionRequested, `"prompt_id":"p"`)
 	started := event(schemas.EventToolStarted, `"index":1,"attempt":1`)
 	for name, c := range map[string]struct {
 		events   []schemas.Event
@@ -24,7 +24,7 @@ func TestTheCheckerExcusesOnlyACallThatWasUnavailableBeforeAnyDecisionOrStart(t 
 	}{
 		"unavailable first":           {[]schemas.Event{unavailable, started}, 0},
 		"unavailable after the start": {[]schemas.Event{started, unavailable}, 1},
-		"unavailable after a no":      {[]schemas.Event{no, unavailable, started}, 1},
+		"unavailable after a prompt":  {[]schemas.Event{prompt, unavailable, started}, 1},
 		"denied":                      {[]schemas.Event{denied, started}, 1},
 	} {
 		found := check([]Note{{Deed: Started, Batch: id, Index: 1, Attempt: 1}}, c.events).breaches[unauthorised]

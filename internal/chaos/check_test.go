@@ -45,8 +45,9 @@ type dossier struct {
 	decided   []schemas.PermissionDecided
 	started   []schemas.ToolStarted
 	completed []schemas.BatchCompleted
-	// absent are the calls that ended unavailable before any decision or start. Such a call fails alone, and denies no other.
-	absent []int
+	// absent are the calls that ended unavailable before any prompt or start. Such a call fails alone, and denies no other.
+	absent   []int
+	prompted bool
 }
 
 func check(notes []Note, events []schemas.Event) *verdict {
@@ -80,13 +81,15 @@ func (d *dossier) file(event schemas.Event) {
 	switch event.Type {
 	case schemas.EventBatchAccepted:
 		d.accepted = append(d.accepted, event.Time)
+	case schemas.EventPermissionRequested:
+		d.prompted = true
 	case schemas.EventPermissionDecided:
 		d.decided = append(d.decided, decode[schemas.PermissionDecided](event))
 	case schemas.EventToolStarted:
 		d.started = append(d.started, decode[schemas.ToolStarted](event))
 	case schemas.EventToolCompleted:
 		end := decode[schemas.ToolCompleted](event)
-		if end.Error != nil && end.Error.Code == schemas.CodeUnavailable && len(d.decided)+len(d.started) == 0 {
+		if end.Error != nil && end.Error.Code == schemas.CodeUnavailable && !d.prompted && len(d.started) == 0 {
 			d.absent = append(d.absent, end.Index)
 		}
 	case schemas.EventBatchCompleted:

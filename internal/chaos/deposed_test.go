@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -22,7 +23,7 @@ func TestALeaderThatIsCutOffDeniesNothingThatTheOthersHaveStored(t *testing.T) {
 	t.Parallel()
 	cluster, routes := startProxiedCluster(t)
 	cluster.Start().Stop() // it makes the streams
-	leader := gatherLeaders(t, cluster, "TOOLBUS_JOURNAL", "KV_toolbus_grants")
+	leader := gatherLeaders(t, cluster, "TOOLBUS_JOURNAL", "KV_toolbus_grants", "KV_toolbus_open")
 	on := func(node int) *daemontest.Daemon {
 		return cluster.Start(daemontest.WithEnv("TOOLBUS_NATS_URL=nats://" + cluster.Nodes[node].Address))
 	}
@@ -43,10 +44,16 @@ func TestALeaderThatIsCutOffDeniesNothingThatTheOthersHaveStored(t *testing.T) {
 			func() { wantPutOff(k, cutAgent, bus.Get, schemas.GetRequest{SessionID: "waiting", BatchID: "waiting"}) },
 			func() { wantPutOff(k, cutApprover, bus.Reply, no) },
 			func() { wantPutOff(k, cutApprover, bus.Pending, schemas.PendingRequest{PromptID: no.PromptID}) },
+			func() { wantPutOff(k, cutApprover, bus.Pending, schemas.PendingRequest{}) },
+			func() { wantPutOff(k, cutAgent, bus.End, schemas.EndRequest{SessionID: "idle"}) },
 		)
 	}, func() {
 		grant := must(pester(k, approver, bus.Reply, yes, bus.Transient)).Grants[0]
-		wantPutOff(k, cutApprover, bus.Revoke, schemas.RevokeRequest{GrantID: grant.ID})
+		together(
+			func() { wantPutOff(k, cutApprover, bus.Revoke, schemas.RevokeRequest{GrantID: grant.ID}) },
+			// This reads grants as the last look before an invocation does.
+			func() { wantPutOff(k, cutApprover, bus.QueryGrants, schemas.GrantsRequest{}) },
+		)
 	})
 
 	heal()
@@ -84,11 +91,13 @@ func pester[Request, Reply any](k *desk, link bus.Link, verb bus.Verb[Request, R
 // gatherLeaders has the node that leads the cluster lead the streams too, and returns its index. Only such a node goes on
 // answering for long once it is cut off.
 func gatherLeaders(t *testing.T, cluster *daemontest.Cluster, streams ...string) (leader int) {
-	for i, node := range cluster.Nodes {
-		if strings.Contains(node.Log(), "Self is new JetStream cluster metadata leader") {
-			leader = i
-		}
-	}
+	daemontest.Eventually(t, "a node to lead the cluster", func() bool {
+		leader = slices.IndexFunc(cluster.Nodes, func(node *daemontest.Node) bool {
+			log := node.Log()
+			return strings.LastIndex(log, "Self is new JetStream cluster metadata leader") > strings.LastIndex(log, "cluster new metadata leader")
+		})
+		return leader >= 0
+	})
 	name := fmt.Sprint("nats", leader+1)
 	nc := must(nats.Connect(cluster.URL, nats.UserInfo(bus.OwnWorker, must(identity.ReadSecret(cluster.KeyFile)).DaemonToken())))
 	defer nc.Close()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -19,6 +20,8 @@ const markerLife = 10 * time.Minute
 type Bucket[T any] struct {
 	store *Store
 	kv    jetstream.KeyValue
+
+	confirmed atomic.Pointer[confirmation]
 }
 
 type versioned[T any] struct {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
@@ -40,10 +41,27 @@ func (s *Store) Confirm(ctx context.Context, stream string) error {
 	return nil
 }
 
-// Confirm fails unless the bucket's leader has a majority. It deletes a key that nobody uses.
+// confirmationLife is well under the 4 s of silence after which NATS elects another leader.
+const confirmationLife = time.Second
+
+// A confirmation holds for a moment, and only on the connection that it came by.
+type confirmation struct {
+	asked      time.Time
+	reconnects uint64
+}
+
+// Confirm fails unless the bucket's leader has a majority. At most about once a second, it deletes a key that nobody uses.
 func (b *Bucket[T]) Confirm(ctx context.Context) error {
 	if !b.store.Replicated() {
 		return nil
 	}
-	return b.Delete(ctx, "toolbus.confirm.leader")
+	now := &confirmation{time.Now(), b.store.Conn.Stats().Reconnects}
+	if last := b.confirmed.Load(); last != nil && last.reconnects == now.reconnects && now.asked.Sub(last.asked) < confirmationLife {
+		return nil
+	}
+	if err := b.Delete(ctx, "toolbus.confirm.leader"); err != nil {
+		return err
+	}
+	b.confirmed.Store(now)
+	return nil
 }

@@ -14,6 +14,14 @@ func (j *Journal) MayBeBehind() bool { return j.store.Replicated() }
 // Confirm fails unless the journal's leader has a majority.
 func (j *Journal) Confirm(ctx context.Context) error { return j.store.Confirm(ctx, streamName) }
 
+// ConfirmedLast is Last after Confirm.
+func (j *Journal) ConfirmedLast(ctx context.Context, address Address) (*Entry, error) {
+	if err := j.Confirm(ctx); err != nil {
+		return nil, err
+	}
+	return j.Last(ctx, address)
+}
+
 // proveGone follows a read that missed a record which was once written. Only a journal that has gone past it is believed.
 func (j *Journal) proveGone(ctx context.Context, sequence uint64) (*Entry, error) {
 	next, err := j.Next(ctx, SessionFilter("", ""), sequence)

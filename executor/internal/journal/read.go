@@ -86,9 +86,7 @@ func (j *Journal) read(ctx context.Context, query store.Query) (*Entry, error) {
 func (j *Journal) Load(ctx context.Context, address Address) (*batch.Batch, error) {
 	last, err := j.Last(ctx, address)
 	if last == nil && err == nil && j.MayBeBehind() {
-		if err = j.Confirm(ctx); err == nil {
-			last, err = j.Last(ctx, address)
-		}
+		last, err = j.ConfirmedLast(ctx, address)
 	}
 	if err != nil || last == nil {
 		return batch.Fold(address.Key, nil), err
