@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -35,7 +36,7 @@ func (c *Catalog) onAnnounce(req request) {
 		}
 		v, warnings := c.view.Load(), d.warnings
 		if s := v.held[req.key]; s != nil {
-			warnings = slices.Concat(warnings, v.collisions(s))
+			warnings = slices.Concat(warnings, v.collisions(s), s.current.strayOverrides)
 		}
 		return schemas.Announced{Warnings: warnings}, nil
 	})
@@ -79,12 +80,13 @@ func (c *Catalog) announce(ctx context.Context, req request, d *dialogue) (bool,
 // enrol puts an instance's announcement in its source's record, and reports whether that changed it.
 func (c *Catalog) enrol(ctx context.Context, record *sourceRecord, req request, offered offer, draft *draft) (bool, error) {
 	v := c.view.Load()
-	if err := c.checkClaim(v.settings, record, req.key, offered.Location); err != nil {
+	if err := c.checkClaim(v.settings, record, req, offered.Location); err != nil {
 		return false, err
 	}
 	if record.Forgotten {
-		*record = sourceRecord{ID: record.ID, Worker: req.key.worker, News: record.News}
+		record.Worker, record.WorkerGeneration, record.Forgotten = req.worker.Name, req.worker.Generation, false
 	}
+	record.FirstPlace = cmp.Or(record.FirstPlace, draft.header.Place)
 	known, requestID := record.instance(req.key.id), digest([]byte(req.reply))[:12]
 	next := instanceRecord{ID: req.key.id, offer: offered}
 	if known != nil {
@@ -109,12 +111,13 @@ func (c *Catalog) enrol(ctx context.Context, record *sourceRecord, req request, 
 }
 
 // checkClaim says why an instance may not serve a source, if it may not.
-func (c *Catalog) checkClaim(settings *settings, record *sourceRecord, key instanceKey, location string) error {
+func (c *Catalog) checkClaim(settings *settings, record *sourceRecord, req request, location string) error {
+	key := req.key
 	if record.Forgotten && key.worker != bus.OwnWorker && settings.reserved(record.ID) {
 		return schemas.Errorf(schemas.CodeForbidden, "source.id %q is reserved for one of the daemon's own sources", record.ID)
 	}
-	if !record.Forgotten && record.Worker != key.worker {
-		return schemas.Errorf(schemas.CodeForbidden, "source.id %q belongs to another worker: choose another, or have an admin forget that source", record.ID)
+	if err := record.checkOwner(req.worker); err != nil {
+		return err
 	}
 	if settings.sources[record.ID].Shared {
 		return nil
@@ -124,6 +127,18 @@ func (c *Catalog) checkClaim(settings *settings, record *sourceRecord, key insta
 			return schemas.Errorf(schemas.CodeConflict, "source %q is served at %q, and this instance is at %q: if both reach the same state, set shared: true for the source in config",
 				record.ID, other.Location, location)
 		}
+	}
+	return nil
+}
+
+// checkOwner refuses a worker other than the one to which the source belongs.
+func (r *sourceRecord) checkOwner(worker schemas.Identity) error {
+	switch {
+	case r.Forgotten:
+	case r.Worker != worker.Name:
+		return schemas.Errorf(schemas.CodeForbidden, "source.id %q belongs to another worker: choose another, or have an admin forget that source", r.ID)
+	case r.WorkerGeneration != worker.Generation:
+		return schemas.Errorf(schemas.CodeForbidden, "source.id %q belongs to a removed worker that had this name: have an admin forget that source", r.ID)
 	}
 	return nil
 }

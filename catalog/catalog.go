@@ -87,7 +87,7 @@ func Open(ctx context.Context, options Options) (*Catalog, error) {
 }
 
 func (c *Catalog) start(ctx context.Context) (err error) {
-	if c.bucket, err = store.OpenBucket[entry](ctx, c.options.Store, "catalog"); err != nil {
+	if c.bucket, err = store.OpenBucket[entry](ctx, c.options.Store, bucketName); err != nil {
 		return err
 	}
 	if c.loaded, err = store.OpenBucket[[]string](ctx, c.options.Store, "loaded_tools"); err != nil {

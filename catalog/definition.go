@@ -3,7 +3,10 @@ package catalog
 import (
 	"bytes"
 	"cmp"
+	"fmt"
+	"maps"
 	"reflect"
+	"slices"
 	"sync"
 	"time"
 
@@ -21,6 +24,8 @@ type definition struct {
 	byName   map[string]*Tool
 	// deferred and background say that some tool is.
 	deferred, background bool
+	// strayOverrides tell of the overrides in config that name no tool of the source.
+	strayOverrides []string
 }
 
 // down reports whether no tool can be called, whatever the tool itself says.
@@ -29,7 +34,7 @@ func (d *definition) down() bool { return d.Inherited || d.Source.Failure != "" 
 // callable reports whether an instance with this definition can take a call to the tool.
 func (d *definition) callable(t *Tool) bool {
 	own := d.byName[t.Name]
-	return own != nil && own.Fingerprint == t.Fingerprint && own.Unavailable == "" && !d.down()
+	return own != nil && own.Fingerprint == t.Fingerprint && own.Place == t.Place && own.Unavailable == "" && !d.down()
 }
 
 // define builds a stored definition, or returns nil if a piece is missing. It takes over the tools that have not
@@ -48,7 +53,7 @@ func (c *Catalog) define(record *sourceRecord, digest string, earlier *definitio
 	if earlier != nil {
 		known = earlier.byName
 		a, b := earlier.Source, head.Source
-		alike = earlier.settings == c.settings && a.Ordered == b.Ordered && a.Deferred == b.Deferred && a.Incomplete == b.Incomplete
+		alike = earlier.settings == c.settings && a.Place == b.Place && a.Ordered == b.Ordered && a.Deferred == b.Deferred && a.Incomplete == b.Incomplete
 	}
 	extensions := c.settings.extensions(record)
 	for i, tool := range declared {
@@ -59,14 +64,33 @@ func (c *Catalog) define(record *sourceRecord, digest string, earlier *definitio
 		d.tools[i], d.byName[tool.Name] = built, built
 		d.deferred, d.background = d.deferred || built.Deferred, d.background || built.Background
 	}
+	d.strayOverrides = d.findStrayOverrides(c.settings.sources[record.ID])
 	return d
+}
+
+// findStrayOverrides catches a misspelt name, or an MCP tool's name without its prefix, which would leave the tool
+// without the limits that config means it to have.
+func (d *definition) findStrayOverrides(configured config.Source) (notices []string) {
+	if len(d.tools) == 0 {
+		return nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(configured.Tools)) {
+		if d.byName[name] == nil {
+			notices = append(notices, fmt.Sprintf("config overrides the tool %q, which this source does not have", clip(name)))
+		}
+	}
+	return notices
 }
 
 func (c *Catalog) buildTool(record *sourceRecord, source *schemas.Source, declared *schemas.Tool, earlier *Tool, extensions []string) *Tool {
 	configured := c.settings.sources[record.ID]
 	t := &Tool{
 		Tool: *declared, Source: record.ID, Worker: record.Worker, Extensions: extensions, declared: declared,
-		Ordered: *cmp.Or(configured.Ordered, &source.Ordered),
+		Ordered: *cmp.Or(configured.Ordered, &source.Ordered), workerGeneration: record.WorkerGeneration,
+	}
+	// Config has vouched that all places of a shared source are one.
+	if source.Place != "" && !configured.Shared {
+		t.Place, t.FirstPlace = source.Place, record.FirstPlace
 	}
 	t.Deferred = t.Deferred || source.Deferred
 	own := configured.Tools[t.Name]
@@ -92,7 +116,7 @@ func (c *Catalog) buildTool(record *sourceRecord, source *schemas.Source, declar
 
 func (t *Tool) override(o config.Override) {
 	if o.Permissions != nil {
-		// A tool that planned or asked for itself would get round them.
+		// They take the place of all that the tool would need.
 		t.Permissions, t.Plans, t.Asks = make([]schemas.Permission, len(o.Permissions)), false, false
 		for i, p := range o.Permissions {
 			t.Permissions[i] = schemas.Permission{Kind: p.Kind, Target: p.Target, TargetFrom: p.TargetFrom, Level: p.Level, Recursive: p.Recursive}
@@ -105,6 +129,7 @@ func (t *Tool) override(o config.Override) {
 		t.Examples = o.Examples
 	}
 	t.Asks = *cmp.Or(o.Asks, &t.Asks)
+	t.Dependent = *cmp.Or(o.Dependent, &t.Dependent)
 	t.Deferred = *cmp.Or(o.Deferred, &t.Deferred)
 	t.Background = *cmp.Or(o.Background, &t.Background)
 	hints := &t.Hints

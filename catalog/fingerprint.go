@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 
 	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/identity"
 )
 
 func digest(data []byte) string {
@@ -20,13 +21,29 @@ func digestOf(value any) string {
 	return digest(encoded)
 }
 
-// fingerprint covers what a decision to allow a call rests on, and leaves out wording and the order of keys.
-func fingerprint(t *Tool) string {
+// addedArguments are the optional arguments that the workspace's tools have gained since the first stored format.
+// A call without them means what it always did, so a prompt that waits through an upgrade can still be allowed.
+var addedArguments = []string{"encoding"}
+
+// Matches reports whether a call that was accepted under the fingerprint may run on this definition.
+func (t *Tool) Matches(accepted string) bool {
+	return accepted == t.Fingerprint || t.Source == workspaceSource && accepted == fingerprint(t, addedArguments...)
+}
+
+// fingerprint covers what a decision to allow a call rests on. It leaves out wording, the order of keys, and the
+// arguments given. Waiting calls are stored with it, so what it covers must not change.
+func fingerprint(t *Tool, leftOut ...string) string {
 	hints := t.Hints
 	hints.Metadata = nil
 	schema := decodeExactly(t.InputSchema)
 	dropWording(schema)
-	return digestOf([]any{t.Source, t.Worker, t.Name, schema, hints, decodeExactly(t.Hints.Metadata), t.Permissions, t.Plans, t.Asks})
+	object, _ := schema.(map[string]any)
+	properties, _ := object["properties"].(map[string]any)
+	for _, name := range leftOut {
+		delete(properties, name)
+	}
+	worker := identity.UniqueName(t.Worker, t.workerGeneration)
+	return digestOf([]any{t.Source, worker, t.Name, schema, hints, decodeExactly(t.Hints.Metadata), t.Permissions, t.Plans, t.Asks})
 }
 
 func decodeExactly(raw json.RawMessage) (value any) {

@@ -145,7 +145,7 @@ func TestConfigOverridesWhatASourceDeclares(t *testing.T) {
 	equal(t, refund.Plans || refund.Asks || *refund.Hints.ReadOnly || !refund.Ordered, false)
 	equal(t, refund.Permissions[0].Target, "bank.example")
 	equal(t, fmt.Sprint(refund.Extensions, resolve(t, c, "b").Extensions), "[card] [token]")
-	if keys := resolve(t, c, "a").Extensions; keys == nil || len(keys) > 0 {
+	if keys := resolve(t, c, "a").Extensions; len(keys) > 0 {
 		t.Fatalf("a mount that names no extensions gets %#v", keys)
 	}
 	equal(t, instancesOf(c, refund)+"|"+instancesOf(c, declared), "i|")

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"regexp"
@@ -68,7 +69,7 @@ func (c *Catalog) admit(route bus.Route, msg *nats.Msg) (request, error) {
 	}
 	req.key.id, req.data = head.Instance, in.Data
 	if s := c.view.Load().held[req.key]; s != nil {
-		return req, checkScope(req.worker, s.ID)
+		return req, cmp.Or(s.checkOwner(req.worker), checkScope(req.worker, s.ID))
 	}
 	return req, nil
 }

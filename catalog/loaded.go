@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/identity"
 	"github.com/toolbus/toolbus/internal/store"
 	"github.com/toolbus/toolbus/schemas"
 )
@@ -20,7 +21,7 @@ const (
 )
 
 func sessionKey(agent schemas.Identity, session string) string {
-	return bus.Escape(agent.Name) + "." + bus.Escape(session)
+	return bus.Escape(identity.UniqueName(agent.Name, agent.Generation)) + "." + bus.Escape(session)
 }
 
 // Load adds tools to those that a session lists although they are deferred. It writes only when one is new.

@@ -19,7 +19,7 @@ func (c *Catalog) statuses(v *view) []schemas.SourceStatus {
 		header := s.current.Source
 		statuses[i] = schemas.SourceStatus{
 			ID: s.ID, Name: header.Name, Description: header.Description, Metadata: header.Metadata, Worker: s.Worker,
-			State: v.state(s), Failure: header.Failure, Notices: slices.Concat(header.Notices, v.collisions(s)),
+			State: v.state(s), Failure: header.Failure, Notices: slices.Concat(header.Notices, v.collisions(s), s.current.strayOverrides),
 			ToolCount: len(s.current.tools), Instances: []schemas.InstanceStatus{},
 		}
 		for _, instance := range s.Instances {

@@ -16,6 +16,11 @@ const (
 type sourceRecord struct {
 	ID     string `json:"id"`
 	Worker string `json:"worker"`
+	// WorkerGeneration tells the source's worker from a later identity of the same name.
+	WorkerGeneration int `json:"worker_generation,omitempty"`
+	// FirstPlace is the first place that the source ever named. Calls and grants from before that belong to it, so it
+	// outlasts the source.
+	FirstPlace string `json:"first_place,omitempty"`
 	// Rank is the revision of the first announcement.
 	Rank uint64 `json:"rank,omitempty"`
 	// Current is the digest of the definition that agents see. It outlasts the instances.
@@ -23,7 +28,7 @@ type sourceRecord struct {
 	// Instances are in the order of their latest first or changed announcements.
 	Instances []instanceRecord `json:"instances,omitempty"`
 	News      []news           `json:"news,omitempty"`
-	// Forgotten marks a record that is kept only for its news.
+	// Forgotten marks a record that is kept only for its news and its first place.
 	Forgotten bool `json:"forgotten,omitempty"`
 }
 
@@ -118,7 +123,7 @@ func (r *sourceRecord) settle() {
 }
 
 func (r *sourceRecord) forget() {
-	*r = sourceRecord{ID: r.ID, News: r.News, Forgotten: true}
+	*r = sourceRecord{ID: r.ID, FirstPlace: r.FirstPlace, News: r.News, Forgotten: true}
 }
 
 func last[T any](list []T, n int) []T { return list[max(0, len(list)-n):] }

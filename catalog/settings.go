@@ -63,15 +63,16 @@ func (s *settings) reserved(id string) bool {
 	return mounted || id == builtinSource
 }
 
-// extensions lists the keys that a source gets, or is nil for all.
+// extensions lists the keys of a batch's extensions that config gives to a source. If both a mounted server's entry
+// and its entry under sources have a list, a key must be in both.
 func (s *settings) extensions(record *sourceRecord) []string {
-	limit := s.sources[record.ID].Extensions
-	if record.Worker != bus.OwnWorker || record.ID == builtinSource || record.ID == workspaceSource {
-		return limit
+	named, mounted := s.sources[record.ID].Extensions, s.mounts[record.ID].Extensions
+	switch {
+	case record.Worker != bus.OwnWorker || mounted == nil:
+		return named
+	case named == nil:
+		return mounted
+	default:
+		return slices.DeleteFunc(slices.Clone(mounted), func(key string) bool { return !slices.Contains(named, key) })
 	}
-	named := s.mounts[record.ID].Extensions
-	if named == nil {
-		named = limit
-	}
-	return slices.DeleteFunc(append([]string{}, named...), func(key string) bool { return limit != nil && !slices.Contains(limit, key) })
 }

@@ -14,6 +14,7 @@ import (
 )
 
 const (
+	bucketName   = "catalog"
 	sourcePrefix = "source."
 	piecePrefix  = "piece."
 	// forgottenLife is how long the news of a forgotten source can be had.
@@ -112,7 +113,7 @@ func (c *Catalog) updateSource(ctx context.Context, id string, change func(*sour
 		}
 		added := c.addNews(record, before)
 		var options []jetstream.PublishOpt
-		if record.Forgotten {
+		if record.Forgotten && record.FirstPlace == "" {
 			options = append(options, jetstream.WithMsgTTL(forgottenLife))
 		}
 		_, err = c.bucket.Swap(ctx, sourceKey(id), entry{Source: record}, revision, options...)

@@ -13,12 +13,15 @@ type Tool struct {
 	schemas.Tool
 	Source, Worker      string
 	Ordered, Background bool
-	// Extensions are the keys of a batch's extensions that the tool gets. Nil means all.
+	// Extensions are the keys of a batch's extensions that the tool gets.
 	Extensions []string
+	// Place is where the tool works, if its calls and grants are bound to that. Those that name none belong to FirstPlace.
+	Place, FirstPlace string
 	// Fingerprint changes with the source, input schema, hints and permissions, and not with wording.
 	Fingerprint string
 
-	declared *schemas.Tool
+	declared         *schemas.Tool
+	workerGeneration int
 	// schema compiles at the first call: most tools of a large catalog are never called.
 	schema func() (*arguments.Schema, error)
 }

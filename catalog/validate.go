@@ -45,6 +45,8 @@ func checkHeader(announcement *schemas.Announcement, budget int) error {
 		return invalid("max_concurrency must not be negative, got %d", announcement.MaxConcurrency)
 	case len(announcement.Location) > maxLocation:
 		return schemas.Errorf(schemas.CodeTooLarge, "location may have %d bytes, got %d", maxLocation, len(announcement.Location))
+	case len(header.Place) > maxLocation:
+		return schemas.Errorf(schemas.CodeTooLarge, "source.place may have %d bytes, got %d", maxLocation, len(header.Place))
 	case len(encoded) > budget:
 		return schemas.Errorf(schemas.CodeTooLarge, "source may have %d bytes beside its tools, got %d", budget, len(encoded))
 	default:

@@ -89,7 +89,7 @@ func (c *Catalog) rebuild() {
 
 func (c *Catalog) addSource(v *view, record *sourceRecord, old *source) {
 	s := &source{sourceRecord: record}
-	if old == nil || old.Worker != record.Worker {
+	if old == nil || old.Worker != record.Worker || old.WorkerGeneration != record.WorkerGeneration {
 		old = &source{}
 	}
 	for _, digest := range record.definitions() {

@@ -38,7 +38,11 @@ func (e *Executor) Cancel(ctx context.Context, ref schemas.BatchRef, index *int)
 }
 
 // Job names a job for its agent. If SessionID is set, the job must belong to that session.
-type Job struct{ Agent, SessionID, ID string }
+type Job struct {
+	Agent           string
+	AgentGeneration int
+	SessionID, ID   string
+}
 
 // GetJob waits for a job.
 func (e *Executor) GetJob(ctx context.Context, job Job, wait Wait) (schemas.Batch, error) {
@@ -68,7 +72,8 @@ func (e *Executor) onJob(ctx context.Context, job Job, wait Wait, change func(*b
 		change: func(a *actor) error {
 			found, ok := a.machine.JobReport(job.ID)
 			switch {
-			case !ok || a.machine.Request.Agent != job.Agent || job.SessionID != "" && found.SessionID != job.SessionID:
+			case !ok || a.machine.Request.Agent != job.Agent || a.machine.Request.AgentGeneration != job.AgentGeneration,
+				job.SessionID != "" && found.SessionID != job.SessionID:
 				return noJob
 			case change != nil:
 				return change(a.machine)

@@ -46,6 +46,9 @@ func (a *actor) announceStarts(untold []batch.Staged) {
 
 // publish is best effort: whoever must miss nothing reads the journal.
 func (a *actor) publish(event batch.Event) {
+	if a.nameReused() {
+		return
+	}
 	if err := event.Publish(a.e.nc, bus.EventSubject(a.machine.Request.BatchRef, event.Type), "", event.Data); err != nil {
 		a.e.log.Debug().Err(err).Str("type", string(event.Type)).Msg("an event was not published")
 	}

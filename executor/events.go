@@ -12,6 +12,7 @@ import (
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/executor/internal/batch"
 	"github.com/toolbus/toolbus/executor/internal/journal"
+	"github.com/toolbus/toolbus/internal/identity"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -42,7 +43,13 @@ type eventCursor struct {
 func (c eventCursor) String() string { return fmt.Sprintf("%d.%d", c.sequence, c.skip) }
 
 // filterOf narrows a reading of the journal as far as subjects can.
-func filterOf(ref schemas.BatchRef) journal.Filter {
+// A batch's subject depends on its agent's generation, and all but agents see the batches of every generation.
+func (e *Executor) filterOf(ref schemas.BatchRef, viewer schemas.Identity) journal.Filter {
+	if viewer.Role == schemas.RoleAgent {
+		ref.AgentGeneration = viewer.Generation
+	} else if e.options.Identities.Removals(ref.Agent) > 0 {
+		ref.BatchID = ""
+	}
 	if ref.Agent != "" && ref.SessionID != "" && ref.BatchID != "" {
 		return addressOf(ref).Filter()
 	}
@@ -55,11 +62,12 @@ func matchesRef(filter, ref schemas.BatchRef) bool {
 
 // eventReader renders the stored events that a request asks for.
 type eventReader struct {
-	e       *Executor
-	ref     schemas.BatchRef
-	types   []schemas.EventType
-	visible func(agent string) bool
-	limit   int
+	e      *Executor
+	ref    schemas.BatchRef
+	types  []schemas.EventType
+	viewer schemas.Identity
+	filter journal.Filter
+	limit  int
 
 	cursor eventCursor
 	// folds are the unfinished batches met so far, as of their last record read.
@@ -68,13 +76,14 @@ type eventReader struct {
 	room  int
 }
 
-// Events reads stored events of the visible agents from a cursor, and waits for some if there are none.
-func (e *Executor) Events(ctx context.Context, request schemas.EventsRequest, wait time.Duration, visible func(agent string) bool) (schemas.Events, error) {
+// Events reads the stored events that the viewer may see from a cursor, and waits for some if there are none.
+func (e *Executor) Events(ctx context.Context, request schemas.EventsRequest, wait time.Duration, viewer schemas.Identity) (schemas.Events, error) {
 	r := &eventReader{
 		e: e, ref: schemas.BatchRef{Agent: request.Agent, SessionID: request.SessionID, BatchID: request.BatchID},
-		types: request.Types, visible: visible, limit: pageLimit(request.Limit), room: e.messageRoom(),
+		types: request.Types, viewer: viewer, limit: pageLimit(request.Limit), room: e.messageRoom(),
 		folds: map[batch.Key]*batch.Batch{}, page: schemas.Events{Events: []schemas.Event{}, Cursors: []string{}},
 	}
+	r.filter = e.filterOf(r.ref, viewer)
 	if err := r.seek(ctx, request.Cursor); err != nil {
 		return r.page, err
 	}
@@ -139,7 +148,7 @@ func (r *eventReader) seek(ctx context.Context, cursor string) error {
 func (r *eventReader) read(ctx context.Context) error {
 	for scanned, deadline := 0, time.Now().Add(pageTime); scanned < maxScan && time.Now().Before(deadline); scanned++ {
 		written := r.e.journal.Seen()
-		entry, err := r.e.journal.Next(ctx, filterOf(r.ref), r.cursor.sequence)
+		entry, err := r.e.journal.Next(ctx, r.filter, r.cursor.sequence)
 		if err != nil {
 			return err
 		}
@@ -177,7 +186,7 @@ func (r *eventReader) skipPast(ctx context.Context, written uint64) error {
 		if err := r.e.journal.Confirm(ctx); err != nil {
 			return err
 		}
-		if missed, err := r.e.journal.Next(ctx, filterOf(r.ref), r.cursor.sequence); missed != nil || err != nil {
+		if missed, err := r.e.journal.Next(ctx, r.filter, r.cursor.sequence); missed != nil || err != nil {
 			r.page.More = true
 			return err
 		}
@@ -188,7 +197,7 @@ func (r *eventReader) skipPast(ctx context.Context, written uint64) error {
 
 // eventsOf derives a record's events, for which it needs the batch as it stood before.
 func (r *eventReader) eventsOf(ctx context.Context, entry *journal.Entry) ([]batch.Event, error) {
-	if !r.visible(entry.Agent) {
+	if !identity.Sees(r.viewer, entry.Agent) {
 		return nil, nil
 	}
 	b := r.folds[entry.Key]
@@ -210,7 +219,7 @@ func (r *eventReader) eventsOf(ctx context.Context, entry *journal.Entry) ([]bat
 	if entry.Open {
 		r.folds[entry.Key] = b
 	}
-	if b.Request == nil || !matchesRef(r.ref, b.Request.BatchRef) {
+	if b.Request == nil || !identity.SeesBatch(r.viewer, b.Request.BatchRef) || !matchesRef(r.ref, b.Request.BatchRef) {
 		return nil, nil
 	}
 	return events, nil

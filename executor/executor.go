@@ -20,6 +20,7 @@ import (
 	"github.com/toolbus/toolbus/executor/internal/batch"
 	"github.com/toolbus/toolbus/executor/internal/journal"
 	"github.com/toolbus/toolbus/executor/internal/pool"
+	"github.com/toolbus/toolbus/internal/identity"
 	"github.com/toolbus/toolbus/internal/results"
 	"github.com/toolbus/toolbus/internal/settings"
 	"github.com/toolbus/toolbus/internal/store"
@@ -39,12 +40,19 @@ type Options struct {
 	// Key encrypts extensions at rest.
 	Key [32]byte
 	// Alone says that no other daemon shares the store, so that any other owner is dead.
-	Alone    bool
-	Identity func(name string) (schemas.Identity, bool)
+	Alone      bool
+	Identities Identities
 	// Room says how much the store holds and, if that is known, how much more it takes.
 	Room func(context.Context) (used, free int64, known bool, err error)
 	// Observer may be nil.
 	Observer Observer
+}
+
+// Identities says who the daemon's clients are now.
+type Identities interface {
+	Lookup(name string) (schemas.Identity, bool)
+	// Removals is the first generation of the name that has not been removed.
+	Removals(name string) int
 }
 
 // Executor is one daemon's share of running batches.
@@ -138,6 +146,9 @@ func (e *Executor) Recover(ctx context.Context) error {
 	if err := e.sweeper.sweepAll(ctx); err != nil && (e.options.Alone || errors.Is(err, store.ErrNewerFormat)) {
 		return err
 	}
+	if err := e.withdrawRemoved(ctx); err != nil && e.options.Alone {
+		return err
+	}
 	e.every(e.duty, sweepInterval, "sweep the journal", e.sweeper.sweep)
 	e.every(e.duty, tendInterval, "tend waiting batches", e.tend)
 	e.every(e.life, measureInterval, "measure the store", e.admission.measure)
@@ -229,8 +240,8 @@ func (e *Executor) Close() Tally {
 	return Tally{e.succeeded.Load(), e.failed.Load(), e.left.Load()}
 }
 
-// Status describes the live daemons and the store, and counts the prompts of the agents that are visible.
-func (e *Executor) Status(ctx context.Context, visible func(agent string) bool) (schemas.DaemonStatus, error) {
+// Status describes the live daemons and the store, and counts the prompts that the viewer may see.
+func (e *Executor) Status(ctx context.Context, viewer schemas.Identity) (schemas.DaemonStatus, error) {
 	state, err := e.journal.State(ctx)
 	if err == nil {
 		err = e.index.mirror.Sync(ctx)
@@ -238,7 +249,7 @@ func (e *Executor) Status(ctx context.Context, visible func(agent string) bool) 
 	status := schemas.DaemonStatus{Daemons: e.peers.list(), Storage: e.admission.storage()}
 	status.Storage.Records = state.Msgs
 	e.index.each(func(_ batch.Key, entry *openEntry) {
-		if visible(entry.Agent) {
+		if identity.Sees(viewer, entry.Agent) {
 			status.WaitingPrompts += len(entry.Prompts)
 		}
 	})

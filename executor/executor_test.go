@@ -38,6 +38,12 @@ func must[T any](value T, err error) T {
 	return value
 }
 
+// roster is identities of which none is ever removed.
+type roster func(name string) (schemas.Identity, bool)
+
+func (r roster) Lookup(name string) (schemas.Identity, bool) { return r(name) }
+func (roster) Removals(string) int                           { return 0 }
+
 func lookUp(name string) (schemas.Identity, bool) {
 	return schemas.Identity{Name: name, Role: schemas.Role(name), Scope: []string{"*"}}, true
 }
@@ -52,7 +58,7 @@ func openPermission(t *testing.T, s *store.Store) *permission.Engine {
 func parts(t *testing.T) executor.Options {
 	server := natstest.Server(t)
 	options := executor.Options{
-		Settings: must(settings.Load()), Store: natstest.Store(t, server), Log: zerolog.Nop(), Alone: true, Identity: lookUp,
+		Settings: must(settings.Load()), Store: natstest.Store(t, server), Log: zerolog.Nop(), Alone: true, Identities: roster(lookUp),
 		Room: func(context.Context) (int64, int64, bool, error) { return 0, 0, false, nil },
 	}
 	options.Catalog = must(catalog.Open(t.Context(), catalog.Options{
@@ -151,12 +157,12 @@ func TestAPanicEndsOnlyItsBatch(t *testing.T) {
 	t.Parallel()
 	options := parts(t)
 	var broken atomic.Bool
-	options.Identity = func(name string) (schemas.Identity, bool) {
+	options.Identities = roster(func(name string) (schemas.Identity, bool) {
 		if broken.Load() {
 			panic("a fault")
 		}
 		return lookUp(name)
-	}
+	})
 	e := start(t, options)
 	doomed, other := prompted(t, e, "doomed"), prompted(t, e, "other")
 

@@ -26,19 +26,23 @@ func (e *Executor) Explain(ctx context.Context, agent schemas.Identity, request 
 	}
 	call := permission.Call{
 		Agent: agent.Name, Session: request.SessionID, Principal: request.Principal, Context: request.Context,
-		Source: tool.Source, Tool: tool.Name, Hints: tool.Hints, Arguments: arguments,
+		Source: tool.Source, Tool: tool.Name, Hints: tool.Hints, Arguments: arguments, Place: tool.Place, FirstPlace: tool.FirstPlace,
 	}
-	var err error
+	var planned []schemas.Permission
 	if tool.Plans {
-		if call.Permissions, err = e.planNow(ctx, tool, call); err != nil {
+		var err error
+		if planned, err = e.planNow(ctx, tool, call); err != nil {
 			return none, err
 		}
-	} else if call.Permissions, err = permission.Declared(&tool.Tool, arguments); err != nil {
+	}
+	declared, err := permission.Declared(&tool.Tool, arguments)
+	if err != nil {
 		return schemas.Explanation{
 			Source: tool.Source, Effect: schemas.EffectDeny, Reason: err.Error(),
 			Findings: []schemas.Finding{}, PolicyHash: e.options.Permission.PolicyHash(),
 		}, e.options.Permission.Sync(ctx)
 	}
+	call.Permissions = append(declared, planned...)
 	err = e.options.Permission.Sync(ctx)
 	verdict := e.options.Permission.Decide(call)
 	return schemas.Explanation{

@@ -8,6 +8,7 @@ import (
 
 	"github.com/toolbus/toolbus/executor/internal/batch"
 	"github.com/toolbus/toolbus/executor/internal/journal"
+	"github.com/toolbus/toolbus/internal/identity"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -19,19 +20,21 @@ type historyReader struct {
 	e       *Executor
 	request schemas.BatchesRequest
 	ref     schemas.BatchRef
-	visible func(agent string) bool
+	viewer  schemas.Identity
+	filter  journal.Filter
 
 	page    schemas.Batches
 	room    int
 	scanned int
 }
 
-// Batches searches the history of the visible agents, newest batch first.
-func (e *Executor) Batches(ctx context.Context, request schemas.BatchesRequest, visible func(agent string) bool) (schemas.Batches, error) {
+// Batches searches the history that the viewer may see, newest batch first.
+func (e *Executor) Batches(ctx context.Context, request schemas.BatchesRequest, viewer schemas.Identity) (schemas.Batches, error) {
 	r := &historyReader{
 		e: e, request: request, ref: schemas.BatchRef{Agent: request.Agent, SessionID: request.SessionID, BatchID: request.BatchID},
-		visible: visible, page: schemas.Batches{Batches: []schemas.BatchRecord{}}, room: e.messageRoom(),
+		viewer: viewer, page: schemas.Batches{Batches: []schemas.BatchRecord{}}, room: e.messageRoom(),
 	}
+	r.filter = e.filterOf(r.ref, viewer)
 	low, high, err := r.bounds(ctx)
 	// JetStream reads only forwards, so the walk goes back in windows, which widen while they are sparse.
 	for window := uint64(2 * pageLimit(request.Limit)); err == nil && high > low && r.page.NextCursor == ""; {
@@ -92,7 +95,7 @@ type acceptance struct {
 // It gives up on a window that holds too many records.
 func (r *historyReader) scan(ctx context.Context, from, to uint64) (accepted []acceptance, complete bool, err error) {
 	for range maxScan {
-		entry, err := r.e.journal.Next(ctx, filterOf(r.ref), from)
+		entry, err := r.e.journal.Next(ctx, r.filter, from)
 		if entry == nil || entry.Sequence >= to {
 			slices.Reverse(accepted)
 			return accepted, true, err
@@ -108,7 +111,7 @@ func (r *historyReader) scan(ctx context.Context, from, to uint64) (accepted []a
 
 func (r *historyReader) wants(request *batch.Request, at time.Time) bool {
 	asked := &r.request
-	return r.visible(request.Agent) && matchesRef(r.ref, request.BatchRef) && matches(asked.Principal, request.Principal) &&
+	return identity.SeesBatch(r.viewer, request.BatchRef) && matchesRef(r.ref, request.BatchRef) && matches(asked.Principal, request.Principal) &&
 		!at.Before(asked.Since) && (asked.Until.IsZero() || !at.After(asked.Until)) &&
 		(asked.Tool == "" || slices.ContainsFunc(request.Calls, func(call batch.CallSpec) bool { return call.Name == asked.Tool }))
 }

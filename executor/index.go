@@ -35,9 +35,10 @@ type openIndex struct {
 
 // openEntry is stored. Once in the index it is never changed, only replaced.
 type openEntry struct {
-	Agent     string `json:"agent"`
-	SessionID string `json:"session_id"`
-	Principal string `json:"principal,omitempty"`
+	Agent           string `json:"agent"`
+	AgentGeneration int    `json:"agent_generation,omitempty"`
+	SessionID       string `json:"session_id"`
+	Principal       string `json:"principal,omitempty"`
 	// First and Last are sequences of the batch's records.
 	First   uint64          `json:"first"`
 	Last    uint64          `json:"last"`

@@ -99,10 +99,10 @@ func checkToolBytes(calls []batch.CallSpec, limit int) error {
 	size := 0
 	for i := range calls {
 		tool := &calls[i].Tool
-		size += len(tool.DisplayName) + len(tool.Hints.ConcurrencyClass) + len(tool.Hints.Metadata)
+		size += len(tool.Place) + len(tool.DisplayName) + len(tool.Hints.ConcurrencyClass) + len(tool.Hints.Metadata)
 	}
 	if size > limit {
-		return schemas.Errorf(schemas.CodeTooLarge, "the display names and hints of the calls' tools have %d bytes in all, and the limit is %d", size, limit)
+		return schemas.Errorf(schemas.CodeTooLarge, "the places, display names and hints of the calls' tools have %d bytes in all, and the limit is %d", size, limit)
 	}
 	return nil
 }
@@ -173,7 +173,9 @@ func digest(value any) string {
 func (e *Executor) prepare(ctx context.Context, submission Submission) (*batch.Request, error) {
 	sent := submission.Request
 	request := &batch.Request{
-		BatchRef: schemas.BatchRef{Agent: submission.Agent.Name, SessionID: sent.SessionID, BatchID: sent.BatchID},
+		BatchRef: schemas.BatchRef{
+			Agent: submission.Agent.Name, AgentGeneration: submission.Agent.Generation, SessionID: sent.SessionID, BatchID: sent.BatchID,
+		},
 		Origin: schemas.Origin{
 			TurnID: sent.TurnID, Principal: sent.Principal, Context: sent.Context, WorkspaceID: sent.WorkspaceID, Locale: sent.Locale,
 		},
@@ -193,8 +195,8 @@ func (e *Executor) prepareCall(ctx context.Context, agent schemas.Identity, call
 		return spec
 	}
 	spec.Tool = batch.Tool{
-		Source: tool.Source, Worker: tool.Worker, Fingerprint: tool.Fingerprint, DisplayName: tool.DisplayName,
-		Hints: tool.Hints, Ordered: tool.Ordered, Plans: tool.Plans,
+		Source: tool.Source, Worker: tool.Worker, Fingerprint: tool.Fingerprint, Place: tool.Place, DisplayName: tool.DisplayName,
+		Hints: tool.Hints, Ordered: tool.Ordered, Plans: tool.Plans, Dependent: tool.Dependent,
 	}
 	spec.Background, spec.TimeoutMS = call.Background || tool.Background, time.Duration(e.options.Settings.CallTimeout).Milliseconds()
 	if tool.TimeoutMS != nil {

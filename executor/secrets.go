@@ -93,16 +93,15 @@ func (s *secrets) read(ctx context.Context, b *batch.Batch) (*secretValues, erro
 	return values, bus.Unmarshal(plain, values)
 }
 
-// forCall merges a call's extensions over its batch's, and keeps the allowed keys. A nil list allows all.
-func (v *secretValues) forCall(index int, allowed []string) schemas.Extensions {
+// forCall is a call's own extensions, over those of its batch that config names for its source.
+func (v *secretValues) forCall(index int, named []string) schemas.Extensions {
 	merged := schemas.Extensions{}
-	maps.Copy(merged, v.Batch)
-	maps.Copy(merged, v.Calls[index])
-	for key := range merged {
-		if allowed != nil && !slices.Contains(allowed, key) {
-			delete(merged, key)
+	for _, key := range named {
+		if value, given := v.Batch[key]; given {
+			merged[key] = value
 		}
 	}
+	maps.Copy(merged, v.Calls[index])
 	return merged
 }
 

@@ -82,6 +82,7 @@ func (a *actor) acceptUnread() bool {
 
 func (a *actor) runCommands() {
 	a.machine.At(time.Now())
+	a.cancelIfAgentRemoved()
 	for _, cmd := range a.commands {
 		if cmd.change != nil {
 			cmd.err = cmd.change(a)

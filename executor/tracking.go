@@ -68,7 +68,7 @@ func (a *actor) cleanUp(listed bool) error {
 func (a *actor) writeIndex() error {
 	b := a.machine.Batch
 	entry := &openEntry{
-		Agent: b.Request.Agent, SessionID: b.Request.SessionID, Principal: b.Request.Principal,
+		Agent: b.Request.Agent, AgentGeneration: b.Request.AgentGeneration, SessionID: b.Request.SessionID, Principal: b.Request.Principal,
 		First: b.Sequences[0], Last: b.Last, Owner: b.Owner, Prompts: b.Waiting(),
 	}
 	if entry.says(a.tracking.entry) {

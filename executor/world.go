@@ -1,7 +1,9 @@
 package executor
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,16 +35,18 @@ func (w *world) request() *batch.Request { return w.machine.Request }
 // resolve finds a call's tool as the catalog has it now.
 func (w *world) resolve(index int) (*catalog.Tool, *schemas.Error) {
 	call := &w.request().Calls[index]
-	agent, known := w.e.options.Identity(w.request().Agent)
-	if !known {
+	agent, known := w.e.options.Identities.Lookup(w.request().Agent)
+	if !known || agent.Generation != w.request().AgentGeneration {
 		return nil, batch.Changed("its agent has been removed")
 	}
 	tool, fault := w.e.options.Catalog.Resolve(w.e.life, agent, call.Name)
 	switch {
 	case tool == nil:
 		return nil, batch.Unavailable(schemas.UnavailableNotCurrentlyCallable, "The tool "+call.Name+" is no longer offered.")
-	case tool.Source != call.Tool.Source || tool.Worker != call.Tool.Worker || tool.Fingerprint != call.Tool.Fingerprint:
+	case tool.Source != call.Tool.Source || tool.Worker != call.Tool.Worker || !tool.Matches(call.Tool.Fingerprint):
 		return nil, batch.Changed("the tool's source, schema, hints or permissions have changed")
+	case tool.Place != cmp.Or(call.Tool.Place, tool.FirstPlace):
+		return nil, batch.Changed(fmt.Sprintf("its source has moved from %q to %q", cmp.Or(call.Tool.Place, tool.FirstPlace), tool.Place))
 	}
 	return tool, fault
 }
@@ -52,23 +56,30 @@ func (w *world) Available(index int) (fault *schemas.Error) {
 	return fault
 }
 
+func (w *world) JudgeNew(index int, plan *schemas.Plan) batch.Check {
+	var whole schemas.Plan
+	if plan != nil {
+		whole = *plan
+	}
+	declared, err := permission.Declared(&w.tool.Tool, w.machine.Arguments(index))
+	if err != nil {
+		return w.undecidable(index, err.Error())
+	}
+	whole.Permissions = append(declared, whole.Permissions...)
+	return w.Judge(index, &whole, false)
+}
+
 func (w *world) Judge(index int, plan *schemas.Plan, midCall bool) batch.Check {
 	request, spec := w.request(), &w.request().Calls[index]
 	call := permission.Call{
 		Agent: request.Agent, Session: request.SessionID, Principal: request.Principal, Context: request.Context,
 		Source: spec.Tool.Source, Tool: spec.Name, Hints: spec.Tool.Hints, Arguments: w.machine.Arguments(index), MidCall: midCall,
+		FirstPlace: w.e.options.Catalog.FirstPlace(spec.Tool.Source),
 	}
-	if plan == nil {
-		var err error
-		if call.Permissions, err = permission.Declared(&w.tool.Tool, call.Arguments); err != nil {
-			return w.undecidable(index, err.Error())
-		}
-		plan = &schemas.Plan{}
-	} else {
-		call.Permissions = slices.Clone(plan.Permissions)
-		for i := range call.Permissions {
-			call.Permissions[i].Except = nil // only policy holds things back
-		}
+	call.Place = cmp.Or(spec.Tool.Place, call.FirstPlace)
+	call.Permissions = slices.Clone(plan.Permissions)
+	for i := range call.Permissions {
+		call.Permissions[i].Except = nil // only policy holds things back
 	}
 	verdict := w.e.options.Permission.Decide(call)
 	// Another daemon may have just stored or revoked a grant. Should the store be away, the look before sending decides.
@@ -104,6 +115,9 @@ func tooLarge(check *batch.Check, limit int) bool {
 	for _, finding := range check.Findings {
 		// A target may stand among the permissions, those asked, the findings and the suggested grants.
 		bytes += 4*(len(finding.Permission.Target)+fixedBytes) + len(finding.Reason)
+	}
+	for _, grant := range check.Suggested {
+		bytes += len(grant.Place)
 	}
 	for _, needed := range check.Permissions {
 		bytes += len(needed.Target) + fixedBytes*(1+len(needed.Except))
@@ -206,7 +220,7 @@ func (w *world) Fit(result *schemas.Result) {
 	key := w.machine.ID(batch.CallKey, result.Index) + "-" + strconv.Itoa(result.Attempts)
 	err := w.e.options.Results.Shrink(ctx, request.BatchRef, key, result, budget)
 	if err == nil && result.Ref != "" {
-		err = w.e.options.Catalog.Load(ctx, schemas.Identity{Name: request.Agent}, request.SessionID, "read_result")
+		err = w.e.options.Catalog.Load(ctx, schemas.Identity{Name: request.Agent, Generation: request.AgentGeneration}, request.SessionID, "read_result")
 	}
 	if err != nil {
 		w.e.log.Warn().Err(err).Str("tool", result.Name).Msg("a large result was not kept whole")

@@ -18,9 +18,11 @@ type Call struct {
 	Agent, Session, Principal string
 	Context                   json.RawMessage
 	Source, Tool              string
-	Hints                     schemas.Hints
-	Arguments                 json.RawMessage
-	Permissions               []schemas.Permission
+	// Place is where the source works. A grant that names no place counts as one for FirstPlace.
+	Place, FirstPlace string
+	Hints             schemas.Hints
+	Arguments         json.RawMessage
+	Permissions       []schemas.Permission
 	// MidCall says that a running call asks, which it cannot do for nothing.
 	MidCall bool
 }
@@ -81,6 +83,7 @@ func (p *Policy) decide(call *Call, grants []*grant) Verdict {
 			break
 		}
 		for i := range needs {
+			needs[i].root = call.Place
 			d.settle(&needs[i])
 		}
 		if permission.Except = nil; needs[0].shown.Recursive {
@@ -233,7 +236,7 @@ func (d *decision) permit(n *need) (schemas.Finding, bool) {
 		}
 	}
 	for _, g := range d.grants {
-		if g.covers(n) && !g.expired() && d.holds(g.when) {
+		if g.appliesAt(d.facts.call) && g.covers(n) && !g.expired() && d.holds(g.when) {
 			if finding.Grant = g.ID; !slices.Contains(d.Grants, g.ID) {
 				d.Grants = append(d.Grants, g.ID)
 			}
@@ -257,7 +260,7 @@ func (d *decision) heldBack(n *need) (patterns []string) {
 		if !ok || !r.binds(d.facts.call, n) || i >= len(d.policy.deny) && pattern.catches(n) == yes {
 			continue
 		}
-		below := pattern.below(n.path)
+		below := append(pattern.below(n.path), pattern.belowRoot(n)...)
 		if len(below) == 0 {
 			continue
 		}
@@ -300,9 +303,6 @@ func (e *Engine) AlwaysDenied(agent, source string, tool *schemas.Tool) (reason 
 func (r *rule) deniesAll(call *Call, tool *schemas.Tool) bool {
 	if r.catches(call, toolItself(tool.Name)) == yes {
 		return true
-	}
-	if tool.Plans {
-		return false
 	}
 	for _, permission := range declaration(tool) {
 		if permission.TargetFrom != "" {

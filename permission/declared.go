@@ -10,7 +10,8 @@ import (
 	"github.com/toolbus/toolbus/schemas"
 )
 
-// Declared lists what a call needs by its tool's declaration, with each target_from resolved.
+// Declared lists what a call needs by its tool's declaration, with each target_from resolved. What the tool plans or asks
+// for comes on top of that.
 func Declared(tool *schemas.Tool, arguments json.RawMessage) ([]schemas.Permission, error) {
 	declared := declaration(tool)
 	permissions := make([]schemas.Permission, 0, len(declared))
@@ -31,15 +32,12 @@ func Declared(tool *schemas.Tool, arguments json.RawMessage) ([]schemas.Permissi
 	return permissions, nil
 }
 
+// declaration is what a tool lists. One that lists nothing, and will not plan or ask either, needs execute on itself.
 func declaration(tool *schemas.Tool) []schemas.Permission {
-	switch {
-	case tool.Asks:
-		return nil
-	case tool.Permissions == nil:
+	if tool.Permissions == nil && !tool.Asks && !tool.Plans {
 		return []schemas.Permission{{Kind: schemas.KindTool, Target: tool.Name, Level: schemas.LevelExecute}}
-	default:
-		return tool.Permissions
 	}
+	return tool.Permissions
 }
 
 var (

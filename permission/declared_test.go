@@ -22,6 +22,8 @@ func TestDeclared(t *testing.T) {
 		{&schemas.Tool{Name: "act"}, []schemas.Permission{{Kind: schemas.KindTool, Target: "act", Level: execute}}},
 		{&schemas.Tool{Permissions: []schemas.Permission{}}, []schemas.Permission{}},
 		{&schemas.Tool{Asks: true}, []schemas.Permission{}},
+		{&schemas.Tool{Plans: true}, []schemas.Permission{}},
+		{&schemas.Tool{Asks: true, Plans: true, Permissions: []schemas.Permission{tree("docs")}}, []schemas.Permission{tree("docs")}},
 		{&schemas.Tool{Permissions: []schemas.Permission{tree("docs")}}, []schemas.Permission{tree("docs")}},
 		{pointing("/path"), []schemas.Permission{reading("a")}},
 		{pointing("/paths"), []schemas.Permission{reading("b"), reading("c")}},

@@ -1,6 +1,7 @@
 package permission
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -49,12 +50,17 @@ func (g *grant) covers(n *need) bool {
 	return rank(g.Level) >= rank(n.shown.Level) && n.doubt() == "" && g.pattern.covers(n)
 }
 
+// appliesAt reports whether the grant was made for the place in which the call would run.
+func (g *grant) appliesAt(call *Call) bool {
+	return cmp.Or(g.Place, call.FirstPlace) == cmp.Or(call.Place, call.FirstPlace)
+}
+
 func (g *grant) expired() bool { return !g.ExpiresAt.IsZero() && !time.Now().Before(g.ExpiresAt) }
 
 // identical reports whether two grants allow the same, to the same owner, for as long.
 func identical(a, b *schemas.Grant) bool {
-	return ownerOf(a) == ownerOf(b) && a.Kind == b.Kind && a.Target == b.Target && a.Level == b.Level && a.When == b.When &&
-		a.ExpiresAt.Equal(b.ExpiresAt)
+	return ownerOf(a) == ownerOf(b) && a.Place == b.Place && a.Kind == b.Kind && a.Target == b.Target && a.Level == b.Level &&
+		a.When == b.When && a.ExpiresAt.Equal(b.ExpiresAt)
 }
 
 // whole is the target of a grant for just this line. One that would read as a pattern gets a semicolon.
@@ -86,7 +92,7 @@ func suggest(call *Call, needs []*need) (grants []schemas.Grant) {
 		} else {
 			g, ok = narrowest(n)
 		}
-		g.Agent, g.Principal, g.Source = call.Agent, call.Principal, call.Source
+		g.Agent, g.Principal, g.Source, g.Place = call.Agent, call.Principal, call.Source, call.Place
 		if !ok || slices.Contains(grants, g) {
 			continue
 		}

@@ -126,7 +126,7 @@ func pageSize(grants []schemas.Grant, limit int) int {
 	const budget = 128 << 10 // of text, which escaping may swell sixfold
 	used := 0
 	for i, g := range grants {
-		if used += len(g.Target) + len(g.When) + len(g.Principal) + len(g.OnBehalfOf); i == limit || i > 0 && used > budget {
+		if used += len(g.Target) + len(g.Place) + len(g.When) + len(g.Principal) + len(g.OnBehalfOf); i == limit || i > 0 && used > budget {
 			return i
 		}
 	}
@@ -165,6 +165,12 @@ func (e *Engine) EndSession(ctx context.Context, agent, session string) (int, er
 // EndAgent drops all of an agent's grants.
 func (e *Engine) EndAgent(ctx context.Context, agent string) error {
 	_, err := e.endAll(ctx, func(g *schemas.Grant) bool { return g.Agent == agent })
+	return err
+}
+
+// EndSource drops every agent's grants for a source.
+func (e *Engine) EndSource(ctx context.Context, source string) error {
+	_, err := e.endAll(ctx, func(g *schemas.Grant) bool { return g.Source == source })
 	return err
 }
 

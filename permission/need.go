@@ -16,8 +16,10 @@ const maxTarget = 4096
 type need struct {
 	// shown is the need as people read it.
 	shown schemas.Permission
-	path  place
-	host  host
+	path  cleanPath
+	// root is the place of the call's source. If that is a folder, relative paths start there.
+	root string
+	host host
 	// part and line are set on what came from a command line.
 	part *shell.Part
 	line *commandLine
@@ -96,7 +98,7 @@ func needsOf(permission schemas.Permission) ([]need, error) {
 	n := need{shown: schemas.Permission{Kind: permission.Kind, Target: permission.Target, Level: permission.Level}}
 	switch permission.Kind {
 	case schemas.KindPath:
-		n.path, err = placeOf(permission.Target)
+		n.path, err = pathOf(permission.Target)
 		n.shown.Target, n.shown.Recursive = n.path.String(), permission.Recursive
 	case schemas.KindDomain:
 		n.host, err = hostOf(permission.Target)
@@ -122,7 +124,7 @@ func commandNeeds(line *commandLine) ([]need, error) {
 	for i, part := range parts {
 		n := need{part: part, line: line, shown: schemas.Permission{Kind: schemas.KindCommand, Target: clip(part.Text), Level: line.level}}
 		if part.Action != shell.Run {
-			if n.path, err = placeOf(part.Text); err != nil {
+			if n.path, err = pathOf(part.Text); err != nil {
 				return nil, err
 			}
 			n.shown = schemas.Permission{Kind: schemas.KindPath, Target: clip(n.path.String()), Level: schemas.LevelWrite}

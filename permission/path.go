@@ -14,21 +14,21 @@ import (
 
 const maxDepth = 256
 
-// place is a cleaned path, cut where it stops leading out of the tool's root.
-type place struct {
+// cleanPath is a cleaned path, cut where it stops leading out of the tool's root.
+type cleanPath struct {
 	// anchor is empty for a path under the root. Else it ends in a slash: "/", "../../", "~/", "C:/".
 	anchor string
 	// rest has no "." or "..", and is empty for the anchor itself.
 	rest string
 }
 
-func parsePlace(text string) place {
-	var p place
+func parsePath(text string) cleanPath {
+	var p cleanPath
 	if !startsElsewhere(text) {
 		text = path.Clean(text)
 	}
 	if path.IsAbs(text) {
-		return place{"/", text[1:]}
+		return cleanPath{"/", text[1:]}
 	}
 	if startsElsewhere(text) {
 		first, rest, _ := strings.Cut(text, "/")
@@ -43,12 +43,12 @@ func parsePlace(text string) place {
 	return p
 }
 
-// placeOf reads a tool's target. Matching takes a step for each folder, hence the limit on depth.
-func placeOf(target string) (place, error) {
+// pathOf reads a tool's target. Matching takes a step for each folder, hence the limit on depth.
+func pathOf(target string) (cleanPath, error) {
 	if len(target) > maxTarget || strings.Count(target, "/")+strings.Count(target, `\`) > maxDepth {
-		return place{}, fmt.Errorf("a path may have %d bytes and be %d folders deep", maxTarget, maxDepth)
+		return cleanPath{}, fmt.Errorf("a path may have %d bytes and be %d folders deep", maxTarget, maxDepth)
 	}
-	return parsePlace(target), nil
+	return parsePath(target), nil
 }
 
 // startsElsewhere reports whether a tool may take the path's first name for a home folder, a drive or a URL's scheme.
@@ -57,7 +57,7 @@ func startsElsewhere(text string) bool {
 	return strings.HasPrefix(first, "~") || strings.HasSuffix(first, ":") || len(first) > 1 && first[1] == ':'
 }
 
-func (p place) String() string {
+func (p cleanPath) String() string {
 	switch {
 	case p.rest != "" || p.anchor == "/":
 		return p.anchor + p.rest
@@ -68,26 +68,28 @@ func (p place) String() string {
 	}
 }
 
-// onWindows is the place that the path means where a backslash separates names.
-func (p place) onWindows() (place, bool) {
+// onWindows is what the path means where a backslash separates names.
+func (p cleanPath) onWindows() (cleanPath, bool) {
 	if !strings.Contains(p.anchor, `\`) && !strings.Contains(p.rest, `\`) {
 		return p, false
 	}
-	return parsePlace(strings.ReplaceAll(p.String(), `\`, "/")), true
+	return parsePath(strings.ReplaceAll(p.String(), `\`, "/")), true
 }
 
 // pathPattern matches paths by whole names.
 type pathPattern struct {
-	place
+	cleanPath
 	lower string
 	wild  bool
+	// absolute is the pattern as it starts at "/", if it does or starts at the home folder.
+	absolute *pathPattern
 }
 
 func parsePathPattern(text string) (*pathPattern, error) {
 	if !doublestar.ValidatePattern(text) {
 		return nil, errBadGlob
 	}
-	p := &pathPattern{place: parsePlace(text)}
+	p := &pathPattern{cleanPath: parsePath(text)}
 	if !doublestar.ValidatePattern(p.rest) || strings.ContainsAny(p.anchor, globCharacters) {
 		return nil, errors.New("it cannot have a pattern in a home folder or drive, or .. within brackets")
 	}
@@ -99,6 +101,7 @@ func parsePathPattern(text string) (*pathPattern, error) {
 		}
 	}
 	p.lower = strings.ToLower(p.rest)
+	p.absolute = p.fromTop()
 	return p, nil
 }
 
@@ -132,7 +135,7 @@ func (p *pathPattern) covers(n *need) bool {
 	return !differs || p.holds(other, n.shown.Recursive)
 }
 
-func (p *pathPattern) holds(target place, recursive bool) bool {
+func (p *pathPattern) holds(target cleanPath, recursive bool) bool {
 	if p.anchor != target.anchor {
 		return false
 	}
@@ -153,13 +156,16 @@ func (p *pathPattern) catches(n *need) certainty {
 	if other, differs := n.path.onWindows(); differs {
 		found = max(found, p.names(other))
 	}
+	if full, ok := p.fullPath(n); ok {
+		found = max(found, p.absolute.names(full))
+	}
 	if n.doubt() != "" {
 		return max(found, maybe)
 	}
 	return found
 }
 
-func (p *pathPattern) names(target place) certainty {
+func (p *pathPattern) names(target cleanPath) certainty {
 	found := p.reaches(p.rest, target.anchor, target.rest)
 	if found != no {
 		return found
@@ -190,7 +196,7 @@ func (p *pathPattern) reaches(pattern, anchor, name string) certainty {
 }
 
 // below lists the patterns that a tool must skip in order to keep out of this one while it walks the folder.
-func (p *pathPattern) below(folder place) []string {
+func (p *pathPattern) below(folder cleanPath) []string {
 	pattern := p.String()
 	switch {
 	case folder.anchor == "" && p.anchor != "":

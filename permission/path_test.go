@@ -106,6 +106,72 @@ func TestBuiltinRules(t *testing.T) {
 	}
 }
 
+func TestBuiltinRulesAskForSecretsAndHooks(t *testing.T) {
+	e := inMemory(t, rules{{Effect: allow, Path: "**", Level: write}})
+	judge := func(needed schemas.Permission) Verdict {
+		return e.Decide(Call{Source: "workspace", Permissions: []schemas.Permission{needed}})
+	}
+	except := judge(tree(".")).Allowed[0].Except
+	for want, names := range map[schemas.Effect]string{
+		ask: `prod.env credentials.json terraform.tfstate terraform.tfstate.backup .kube/config .docker/config.json .vault-token
+			id_rsa.bak id_rsa id_ed25519_work id_rsa.pub.old .env .envrc .env~ .env-prod .env.e .env.examples .env.example.local
+			.env.staging .env.test .env.development app/prod.env.bak a/b/server.key.old credentials.json.bak prod.tfvars
+			.config/gh/hosts.yml kubeconfig _netrc .bash_history serviceAccountKey.json release.keystore`,
+		allow: `.env.example .env.sample app/.env.template .env.dist id_rsa.pub id_ed25519.pub environment.go .envoy/x env.d.ts
+			credentials/credentials.go secrets.go main.tf docker/config.json a.keys .git/HEAD .gitignore .vscode/tasks.json`,
+	} {
+		for name := range strings.FieldsSeq(names) {
+			skipped := slices.ContainsFunc(except, func(pattern string) bool { return doublestar.MatchUnvalidated(pattern, name) })
+			if got := judge(reading(name)).Effect; got != want || skipped != (want == ask) {
+				t.Errorf("reading %s: got %s, and a search skips it: %v", name, got, skipped)
+			}
+		}
+	}
+	for want, names := range map[schemas.Effect]string{
+		ask:   `.git/hooks/pre-commit .git/config .git lib/.git/hooks/post-merge .GIT/config .husky/pre-push .vscode/tasks.json .mcp.json .bashrc`,
+		allow: `.gitignore .gitattributes .github/README.md src/git/hooks.go .vscode/extensions.json .env.example`,
+	} {
+		for name := range strings.FieldsSeq(names) {
+			if got := judge(file(name, write)).Effect; got != want {
+				t.Errorf("writing %s: got %s", name, got)
+			}
+		}
+	}
+}
+
+func TestARestrictionHoldsByTheFullPathToo(t *testing.T) {
+	t.Setenv("HOME", "/home/a[1]")
+	const root = "/home/a[1]/shop"
+	for _, c := range []struct {
+		pattern, target string
+		want            schemas.Effect
+	}{
+		{`/home/a\[1\]/shop/vault`, "vault/key", deny},
+		{"~/shop/vault/**", "vault/key", deny},
+		{"~/shop/vault/**", "src/vault/key", allow},
+		{"~/shop", "README.md", deny},
+		{"/**/*.sql", "db/dump.sql", deny},
+		{"/{etc/passwd,root}", "README.md", allow},
+		{"~/other/**", "README.md", allow},
+		{"~/**", "README.md", allow},
+		{"/**", "README.md", allow},
+		{"home/**", "README.md", allow},
+	} {
+		e := inMemory(t, rules{{Effect: allow}, {Effect: deny, Path: c.pattern}})
+		if got := e.Decide(Call{Place: root, Permissions: []schemas.Permission{reading(c.target)}}).Effect; got != c.want {
+			t.Errorf("%s under %s: got %s", c.target, c.pattern, got)
+		}
+		if walk := e.Decide(Call{Place: root, Permissions: []schemas.Permission{tree(".")}}); walk.Effect == allow {
+			skipped := slices.ContainsFunc(walk.Allowed[0].Except, func(pattern string) bool {
+				return doublestar.MatchUnvalidated(pattern, root+"/"+c.target)
+			})
+			if skipped != (c.want == deny) {
+				t.Errorf("a search under %s skips %s: %v", c.pattern, c.target, skipped)
+			}
+		}
+	}
+}
+
 func FuzzPathMatcher(f *testing.F) {
 	for _, pattern := range []string{"**", ".", "docs", "docs/*", "**/*.pem", "{a,b/c}/**", "/etc/**", "../x", `a\*`, "[a-c]"} {
 		for _, target := range []string{".", "docs/a", "a/../../x", "/etc/a.pem", "b/c/d", "a*", `docs\..\..\x`, "~/a"} {
@@ -119,7 +185,7 @@ func FuzzPathMatcher(f *testing.F) {
 			return
 		}
 		n := &needs[0]
-		if again := parsePlace(n.path.String()); again != n.path {
+		if again := parsePath(n.path.String()); again != n.path {
 			t.Fatalf("%q reads as %+v, and then as %+v", target, n.path, again)
 		}
 		clean := path.Clean(target)
@@ -130,11 +196,11 @@ func FuzzPathMatcher(f *testing.F) {
 		if n.path.anchor != "" || p.anchor != "" || p.catches(n) != yes || strings.Contains(target, `\`) {
 			return
 		}
-		if p.catches(&need{shown: n.shown, path: parsePlace("/srv/ws/" + clean)}) != yes {
+		if p.catches(&need{shown: n.shown, path: parsePath("/srv/ws/" + clean)}) != yes {
 			t.Errorf("%q denies %q, but not by its absolute name", pattern, target)
 		}
 		skips := func(except string) bool { return doublestar.MatchUnvalidated(except, clean) }
-		if p.rest != "" && clean != "." && !slices.ContainsFunc(p.below(place{}), skips) {
+		if p.rest != "" && clean != "." && !slices.ContainsFunc(p.below(cleanPath{}), skips) {
 			t.Errorf("%q denies %q, but a search would read it", pattern, target)
 		}
 	})

@@ -72,18 +72,3 @@ func Compile(source config.Policy) (*Policy, error) {
 	p.hash = hex.EncodeToString(hash.Sum(nil)[:16])
 	return p, nil
 }
-
-// builtinRules allow reading in the workspace, but for the files that usually hold secrets.
-func builtinRules() []config.Rule {
-	const source = "workspace"
-	rules := []config.Rule{{ID: "builtin-read", Effect: schemas.EffectAllow, Source: source, Path: "**", Level: schemas.LevelRead}}
-	for _, name := range []string{
-		".env", ".env.*", ".envrc", "*.pem", "*.key", "*.p12", "*.pfx", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519",
-		".ssh", ".gnupg", ".aws", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials",
-	} {
-		rules = append(rules, config.Rule{
-			ID: "builtin-secrets", Effect: schemas.EffectAsk, Source: source, Path: "**/" + name, Reason: "such a file often holds secrets",
-		})
-	}
-	return rules
-}

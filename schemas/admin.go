@@ -22,6 +22,8 @@ type Identity struct {
 	// Scope lists the agents that an approver or observer sees, or the sources that an agent may use or a worker may
 	// announce. The entry "*" means all.
 	Scope []string `json:"scope"`
+	// Generation counts the removed identities that had this name before. Nothing of theirs passes to this one.
+	Generation int `json:"generation,omitempty"`
 }
 
 // IdentityAction is what to do to an identity.
@@ -33,6 +35,7 @@ const (
 	IdentityList   IdentityAction = "list"
 	IdentityRotate IdentityAction = "rotate"
 	IdentityRemove IdentityAction = "remove"
+	IdentityUpdate IdentityAction = "update" // replaces the scope, and keeps the token and all else
 )
 
 // IdentityRequest manages identities. A change takes effect at once, and closes the connections that it outdates.

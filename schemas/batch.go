@@ -50,7 +50,7 @@ type RunRequest struct {
 	Principal string `json:"principal,omitempty"`
 	// Context is an object of facts that policy, approvers, tools and history see.
 	Context json.RawMessage `json:"context,omitempty"`
-	// Extensions are secrets that only tools see. A resend refreshes them.
+	// Extensions are secrets. A tool gets the keys that config names for its source. A resend refreshes them.
 	Extensions  Extensions `json:"extensions,omitempty"`
 	TurnID      string     `json:"turn_id,omitempty"`
 	WorkspaceID string     `json:"workspace_id,omitempty"`
@@ -71,7 +71,7 @@ type Call struct {
 	TimeoutMS int64 `json:"timeout_ms,omitempty"`
 	// Background makes the call a job, for which the batch does not wait.
 	Background bool `json:"background,omitempty"`
-	// Extensions add to the batch's, key by key.
+	// Extensions go to this call alone, over the batch's.
 	Extensions Extensions `json:"extensions,omitempty"`
 }
 

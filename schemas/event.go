@@ -39,9 +39,11 @@ type Event struct {
 
 // BatchRef identifies a batch. The data of every batch event holds these fields.
 type BatchRef struct {
-	Agent     string `json:"agent"`
-	SessionID string `json:"session_id"`
-	BatchID   string `json:"batch_id"`
+	Agent string `json:"agent"`
+	// AgentGeneration tells apart agents that have had the same name, one after another.
+	AgentGeneration int    `json:"agent_generation,omitempty"`
+	SessionID       string `json:"session_id"`
+	BatchID         string `json:"batch_id"`
 }
 
 // Origin is what an agent said about a batch, for policy, approvers, tools and history.

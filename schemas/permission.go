@@ -34,6 +34,7 @@ type Permission struct {
 	// Recursive extends a path permission to everything below it.
 	Recursive bool `json:"recursive,omitempty"`
 	// Except lists the glob patterns that rules hold back from a recursive permission. The tool must skip them.
+	// If the source's place is a folder, a pattern may be absolute though the target is not.
 	Except []string `json:"except,omitempty"`
 }
 
@@ -65,13 +66,15 @@ const (
 	RememberAlways  Remember = "always"
 )
 
-// Grant is a remembered yes. It belongs to an agent, a principal and a source, and covers its level and below.
+// Grant is a remembered yes. It belongs to an agent, a principal, a source and its place, and covers its level and below.
 // In a reply, the daemon fills in everything but the permission, When and ExpiresAt.
 type Grant struct {
 	ID        string `json:"id,omitempty"`
 	Agent     string `json:"agent,omitempty"`
 	Principal string `json:"principal,omitempty"`
 	Source    string `json:"source,omitempty"`
+	// Place is where the source worked when the grant was made. The grant covers calls only there.
+	Place string `json:"place,omitempty"`
 	// SessionID is set on a grant that ends with its session.
 	SessionID string `json:"session_id,omitempty"`
 	Kind      Kind   `json:"kind"`

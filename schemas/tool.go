@@ -11,6 +11,9 @@ type Source struct {
 	// Instructions are for the model's system prompt. If given, they are not blank.
 	Instructions *string         `json:"instructions,omitempty"`
 	Metadata     json.RawMessage `json:"metadata,omitempty"`
+	// Place names what the tools act on, such as a folder's real path. A call, its prompt and the grants made for it
+	// belong to the place, and allow nothing once the source works in another.
+	Place string `json:"place,omitempty"`
 	// Ordered runs a batch's calls to this source in request order, unless both are read-only.
 	Ordered bool `json:"ordered,omitempty"`
 	// Deferred lists the tools only when a search finds them.
@@ -37,12 +40,16 @@ type Tool struct {
 	Hints        Hints           `json:"hints,omitzero"`
 	// TimeoutMS is 300,000 if absent; 0 means none.
 	TimeoutMS *int64 `json:"timeout_ms,omitempty"`
-	// Permissions are what a call needs. An empty list means none; if absent, a call needs execute on the tool.
+	// Permissions are what a call needs. An empty list means none. If absent, a call needs execute on the tool, unless
+	// the tool plans or asks.
 	Permissions []Permission `json:"permissions,omitzero"`
-	// Plans says that the worker is asked on plan for each call's permissions and preview.
+	// Plans says that the worker is asked on plan for each call's further permissions and preview.
 	Plans bool `json:"plans,omitempty"`
-	// Asks says that the tool asks for its permissions mid-call.
+	// Asks says that the tool asks for further permissions mid-call.
 	Asks bool `json:"asks,omitempty"`
+	// Dependent says that a call builds on the changes that are ordered before it in its batch, as a commit does on
+	// edits. If one of them fails, the call is skipped.
+	Dependent bool `json:"dependent,omitempty"`
 	// Deferred lists the tool only when a search finds it.
 	Deferred bool `json:"deferred,omitempty"`
 	// Examples are queries that should find the tool.

@@ -32,6 +32,9 @@ type Settings struct {
 	// Location names the local state that the tools work on, such as a host and folder. While an instance at another
 	// location serves the source, Serve waits for it to go.
 	Location string
+	// Place names what the tools act on, such as a folder's real path. Approvals and grants hold only for the place in
+	// which they were given, so it should stay the same from one start to the next.
+	Place string
 }
 
 // Source is a named set of tools. It is safe for concurrent use, and a change is announced at once.
@@ -172,7 +175,7 @@ func (r *revision) callable(name string) *binding {
 func (r *revision) definition(id string) schemas.Source {
 	set := r.settings
 	source := schemas.Source{
-		ID: id, Name: set.Name, Description: set.Description, Metadata: set.Metadata, Ordered: set.Ordered,
+		ID: id, Name: set.Name, Description: set.Description, Metadata: set.Metadata, Place: set.Place, Ordered: set.Ordered,
 		Deferred: set.Deferred, Pending: set.Pending, Incomplete: set.Incomplete, Failure: set.Failure,
 		Notices: set.Notices, Tools: make([]schemas.Tool, len(r.tools)),
 	}

@@ -17,18 +17,26 @@ func identityCommand() *cobra.Command {
 	add.Example = "  toolbus identity add billing --role worker --scope billing\n  toolbus identity add finance --role approver --scope '*'"
 	wordFlag(add, &added.Role, "role", "its `role`",
 		schemas.RoleAgent, schemas.RoleApprover, schemas.RoleObserver, schemas.RoleWorker, schemas.RoleAdmin)
-	add.Flags().StringSliceVar(&added.Scope, "scope", nil,
-		"the `names` of the agents that it sees, or of the sources that it may use or announce; * is all")
+	scopeFlag(add, added)
 	add.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		if added.Role == "" {
 			return withUsage(cmd, errors.New("--role is missing: give agent, approver, observer, worker or admin"))
 		}
 		return nil
 	}
+	updated := &schemas.IdentityRequest{Action: schemas.IdentityUpdate}
+	update := changeIdentity(updated, "Replace an identity's scope, and keep its token, history and grants")
+	update.Example = "  toolbus identity update support-bot --scope billing,workspace"
+	scopeFlag(update, updated)
 	return group("identity", "Manage who may connect",
-		add, listIdentities(),
+		add, listIdentities(), update,
 		changeIdentity(&schemas.IdentityRequest{Action: schemas.IdentityRotate}, "Replace an identity's token, and close its connections"),
 		changeIdentity(&schemas.IdentityRequest{Action: schemas.IdentityRemove}, "Remove an identity, and close its connections"))
+}
+
+func scopeFlag(cmd *cobra.Command, request *schemas.IdentityRequest) {
+	cmd.Flags().StringSliceVar(&request.Scope, "scope", nil,
+		"the `names` of the agents that it sees, or of the sources that it may use or announce; * is all")
 }
 
 func changeIdentity(request *schemas.IdentityRequest, short string) *cobra.Command {
@@ -49,12 +57,15 @@ func changeIdentity(request *schemas.IdentityRequest, short string) *cobra.Comma
 			if changed.Notice != "" {
 				c.notes.Linef("%s", changed.Notice)
 			}
-			if changed.Token == "" {
+			switch request.Action {
+			case schemas.IdentityRemove:
 				c.out.Linef("Removed %s.", request.Name)
-				return
+			case schemas.IdentityUpdate:
+				view.Identities(c.out, changed.Identities)
+			default:
+				c.notes.Linef("The token of %s is shown only now. Its programs connect with:", request.Name)
+				c.out.Linef("TOOLBUS_URL=%s", dial.URL(server, request.Name, changed.Token))
 			}
-			c.notes.Linef("The token of %s is shown only now. Its programs connect with:", request.Name)
-			c.out.Linef("TOOLBUS_URL=%s", dial.URL(server, request.Name, changed.Token))
 		})
 	})
 }

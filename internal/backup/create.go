@@ -60,6 +60,9 @@ func Create(ctx context.Context, s settings.Settings, path, version string) (Cre
 	if _, err := identity.ReadRoster(ctx, source, secret); err != nil {
 		return Created{}, err
 	}
+	if err := checkDestination(ctx, source, path, s.DataDir); err != nil {
+		return Created{}, err
+	}
 
 	draft, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+"-*")
 	if err != nil {

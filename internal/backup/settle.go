@@ -46,7 +46,7 @@ func settle(ctx context.Context, s settings.Settings, target *store.Store, secre
 	}
 	batches, err := executor.Open(ctx, executor.Options{
 		Settings: s, Store: target, Catalog: tools, Permission: permissions, Results: large,
-		Log: log, Key: secret.EncryptionKey(), Alone: true, Identity: identities.Lookup,
+		Log: log, Key: secret.EncryptionKey(), Alone: true, Identities: identities,
 		Room: func(context.Context) (used, free int64, known bool, err error) { return 0, 0, false, nil },
 	})
 	if err != nil {

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -20,21 +21,20 @@ const (
 )
 
 // ConnectAs opens a connection as the identity that has the token, or fails with the code forbidden. The connection
-// closes when that identity is rotated or removed.
+// closes when that identity is changed or removed.
 func (b *Broker) ConnectAs(token string) (*nats.Conn, schemas.Identity, error) {
-	unknown := schemas.Errorf(schemas.CodeForbidden, "the token is not that of any identity")
 	id, ok := b.Identities().Authenticate(token)
 	if !ok {
-		return nil, id, unknown
+		return nil, id, schemas.Errorf(schemas.CodeForbidden, "the token is not that of any identity")
 	}
 	nc, err := b.connect(id.Name, token)
 	if err != nil {
 		return nil, id, err
 	}
 	// A change in the meantime did not see this connection.
-	if _, ok := b.Identities().Authenticate(token); !ok {
+	if now, ok := b.Identities().Authenticate(token); !ok || !slices.Equal(now.Scope, id.Scope) {
 		nc.Close()
-		return nil, schemas.Identity{}, unknown
+		return b.ConnectAs(token)
 	}
 	return nc, id, nil
 }

@@ -20,7 +20,7 @@ type Options struct {
 	Find    func(ctx context.Context, agent, session, query string, limit int) ([]schemas.ListedTool, []schemas.Notice, error)
 	Results *results.Store
 	// Job is the get verb for one of the session's jobs.
-	Job func(ctx context.Context, agent, session, jobID string, wait time.Duration) (schemas.Batch, error)
+	Job func(ctx context.Context, asker schemas.BatchRef, jobID string, wait time.Duration) (schemas.Batch, error)
 }
 
 // Source makes the source, to be served as bus.OwnWorker.

@@ -44,7 +44,7 @@ func (o Options) jobResult(ctx context.Context, call *worker.Call) (schemas.Answ
 	if in.WaitMS != nil {
 		wait = time.Duration(min(*in.WaitMS, maxJobWait.Milliseconds())) * time.Millisecond
 	}
-	job, err := o.Job(ctx, call.Agent, call.SessionID, in.JobID, wait)
+	job, err := o.Job(ctx, call.BatchRef, in.JobID, wait)
 	switch {
 	case err != nil:
 		return schemas.Answer{}, asCallError(err)

@@ -40,7 +40,7 @@ func (o Options) readResult(ctx context.Context, call *worker.Call) (schemas.Ans
 		return schemas.Answer{}, err
 	}
 	own := func(owner schemas.BatchRef) bool {
-		return owner.Agent == call.Agent && owner.SessionID == call.SessionID
+		return owner.Agent == call.Agent && owner.AgentGeneration == call.AgentGeneration && owner.SessionID == call.SessionID
 	}
 	if in.Block != nil {
 		block, err := o.Results.ReadBlock(ctx, in.Ref, *in.Block, own)

@@ -9,7 +9,7 @@ type Source struct {
 	Ordered *bool    `yaml:"ordered"`
 	// Shared lets instances at different locations serve the source together.
 	Shared bool `yaml:"shared"`
-	// Extensions, if given, are the only keys of a batch's extensions that the source gets.
+	// Extensions are the keys of a batch's extensions that the source gets.
 	Extensions []string `yaml:"extensions"`
 	// Override applies to every tool, and Tools to one each, over it.
 	Override `yaml:",inline"`
@@ -26,6 +26,7 @@ type Override struct {
 	Hints       Hints        `yaml:"hints"`
 	Permissions []Permission `yaml:"permissions"`
 	Asks        *bool        `yaml:"asks"`
+	Dependent   *bool        `yaml:"dependent"`
 	Examples    []string     `yaml:"examples"`
 }
 

@@ -19,6 +19,7 @@ export type BatchRef = Pick<Prompt, 'agent' | 'session_id' | 'batch_id'>;
 export type BatchRecord = {
   accepted_at: string;
   agent: string;
+  agent_generation?: number;
   batch_id: string;
   brief?: boolean;
   calls: CallRecord[];
@@ -171,6 +172,7 @@ export type Grant = {
   kind: Kind;
   level: Level;
   on_behalf_of?: string;
+  place?: string;
   principal?: string;
   prompt_id?: string;
   session_id?: string;
@@ -198,6 +200,7 @@ export type Hints = {
   readonly?: boolean;
 };
 export type Identity = {
+  generation?: number;
   name: string;
   role: Role;
   scope: string[];
@@ -215,6 +218,7 @@ export type Level = 'read' | 'write' | 'execute' | 'admin';
 export type ListedTool = {
   asks?: boolean;
   deferred?: boolean;
+  dependent?: boolean;
   description: string;
   display_name?: string;
   examples?: string[];
@@ -253,6 +257,7 @@ export type Permission = {
 };
 export type PermissionDecided = {
   agent: string;
+  agent_generation?: number;
   approver?: string;
   batch_id: string;
   by: DecidedBy;
@@ -272,6 +277,7 @@ export type Preview = {
 export type PreviewKind = 'diff' | 'text';
 export type Prompt = {
   agent: string;
+  agent_generation?: number;
   approvers?: string[];
   batch_id: string;
   calls: PromptCall[];
@@ -376,6 +382,7 @@ export type Storage = {
 };
 export type ToolProgress = {
   agent: string;
+  agent_generation?: number;
   batch_id: string;
   chunk?: string;
   count?: number;

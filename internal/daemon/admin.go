@@ -1,8 +1,11 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
+	"errors"
 
+	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -18,11 +21,18 @@ func (d *Daemon) identity(ctx context.Context, from caller, request schemas.Iden
 		d.log.Info().Str("admin", from.Name).Str("action", string(request.Action)).Str("identity", request.Name).Msg("an identity was changed")
 	}
 	if err == nil && request.Action == schemas.IdentityRemove {
-		err = d.permission.EndAgent(ctx, request.Name)
+		// Work is cancelled first, so that no reply to one of its prompts can store a grant afterwards.
+		err = errors.Join(d.executor.EndRemovedAgent(ctx, request.Name), d.permission.EndAgent(ctx, request.Name))
 	}
 	return identities, err
 }
 
+// forget also drops the source's grants, so that whoever takes its id next starts with none. It does so for a source
+// that is already gone too, since the request may be a repeat after a crash.
 func (d *Daemon) forget(ctx context.Context, _ caller, request schemas.ForgetRequest) (schemas.Empty, error) {
-	return schemas.Empty{}, d.catalog.Forget(ctx, request.Source)
+	err := d.catalog.Forget(ctx, request.Source)
+	if err == nil || bus.Refused(err, schemas.CodeNotFound) {
+		err = cmp.Or(d.permission.EndSource(ctx, request.Source), err)
+	}
+	return schemas.Empty{}, err
 }

@@ -63,7 +63,12 @@ func knownDecision(field string, decision schemas.Decision) error {
 }
 
 func (d *Daemon) grants(ctx context.Context, from caller, request schemas.GrantsRequest) (schemas.Grants, error) {
-	return d.permission.List(ctx, request, from.sees)
+	page, err := d.permission.List(ctx, request, from.sees)
+	for i := range page.Grants {
+		grant := &page.Grants[i]
+		grant.Place = cmp.Or(grant.Place, d.catalog.FirstPlace(grant.Source))
+	}
+	return page, err
 }
 
 func (d *Daemon) revoke(ctx context.Context, from caller, request schemas.RevokeRequest) (schemas.Grant, error) {

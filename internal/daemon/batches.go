@@ -87,7 +87,7 @@ func (d *Daemon) get(ctx context.Context, from caller, request schemas.GetReques
 		return schemas.Batch{}, err
 	}
 	if request.JobID != "" {
-		return d.executor.GetJob(ctx, executor.Job{Agent: from.Name, SessionID: request.SessionID, ID: request.JobID}, wait)
+		return d.executor.GetJob(ctx, jobOf(from, request.SessionID, request.JobID), wait)
 	}
 	ref, err := batchRef(from, request.SessionID, request.BatchID)
 	if err != nil {
@@ -102,7 +102,7 @@ func (d *Daemon) cancel(ctx context.Context, from caller, request schemas.Cancel
 	case request.JobID != "" && request.Index != nil:
 		return schemas.Batch{}, invalid("give either job_id or index, not both")
 	case request.JobID != "":
-		return d.executor.CancelJob(ctx, executor.Job{Agent: from.Name, SessionID: request.SessionID, ID: request.JobID})
+		return d.executor.CancelJob(ctx, jobOf(from, request.SessionID, request.JobID))
 	case request.Index != nil && (*request.Index < 0 || *request.Index >= limit):
 		return schemas.Batch{}, invalid("index must be from 0 to %d, got %d", limit-1, *request.Index)
 	}
@@ -115,6 +115,10 @@ func (d *Daemon) cancel(ctx context.Context, from caller, request schemas.Cancel
 }
 
 func batchRef(from caller, sessionID, batchID string) (schemas.BatchRef, error) {
-	return schemas.BatchRef{Agent: from.Name, SessionID: sessionID, BatchID: batchID},
+	return schemas.BatchRef{Agent: from.Name, AgentGeneration: from.Generation, SessionID: sessionID, BatchID: batchID},
 		cmp.Or(requiredID("session_id", sessionID), requiredID("batch_id", batchID))
+}
+
+func jobOf(from caller, sessionID, jobID string) executor.Job {
+	return executor.Job{Agent: from.Name, AgentGeneration: from.Generation, SessionID: sessionID, ID: jobID}
 }

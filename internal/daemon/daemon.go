@@ -151,7 +151,7 @@ func (d *Daemon) openParts(ctx context.Context, file config.File, policy *permis
 	d.executor, err = executor.Open(ctx, executor.Options{
 		Settings: s, Store: store, Catalog: d.catalog, Permission: d.permission, Results: d.results,
 		Log: d.log, Version: d.options.Version, Key: d.broker.Key(), Alone: d.broker.Embedded(),
-		Identity: identities.Lookup, Room: d.broker.Room, Observer: d.telemetry,
+		Identities: identities, Room: d.broker.Room, Observer: d.telemetry,
 	})
 	if err != nil {
 		return err

@@ -5,11 +5,13 @@ import (
 	"context"
 	"time"
 
+	"github.com/toolbus/toolbus/internal/identity"
 	"github.com/toolbus/toolbus/internal/webhook"
 	"github.com/toolbus/toolbus/schemas"
 )
 
-func everyAgent(string) bool { return true }
+// overseer is the daemon itself as a reader of history, where it sees every agent.
+var overseer = schemas.Identity{Role: schemas.RoleObserver, Scope: []string{identity.Any}}
 
 // openWebhooks comes before any request is taken, so that a new webhook misses nothing of this run.
 func (d *Daemon) openWebhooks(ctx context.Context, hooks []webhook.Hook) (err error) {
@@ -17,7 +19,7 @@ func (d *Daemon) openWebhooks(ctx context.Context, hooks []webhook.Hook) (err er
 		Store: d.broker.Store(), Log: d.log, Alone: d.broker.Embedded(), Attempted: d.telemetry.WebhookAttempted,
 		ConsoleURL: func() string { return cmp.Or(d.options.Settings.PublicURL, d.gateway.URL()) },
 		Events: func(ctx context.Context, request schemas.EventsRequest, wait time.Duration) (schemas.Events, error) {
-			return d.executor.Events(ctx, request, wait, everyAgent)
+			return d.executor.Events(ctx, request, wait, overseer)
 		},
 	})
 	if err != nil {
@@ -33,7 +35,7 @@ func (d *Daemon) reloadWebhooks(ctx context.Context, hooks []webhook.Hook) {
 }
 
 func (d *Daemon) statusForMetrics(ctx context.Context) (schemas.Daemon, schemas.DaemonStatus, error) {
-	status, err := d.executor.Status(ctx, everyAgent)
+	status, err := d.executor.Status(ctx, overseer)
 	status.Sources = d.catalog.Sources()
 	return d.executor.Self(), status, err
 }

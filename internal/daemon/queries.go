@@ -8,13 +8,8 @@ import (
 	"github.com/toolbus/toolbus/schemas"
 )
 
-// sees reports whether the caller may know of an agent's work. An agent's own scope is of sources, not agents.
-func (c caller) sees(agent string) bool {
-	if c.Role == schemas.RoleAgent {
-		return agent == c.Name
-	}
-	return identity.InScope(c.Identity, agent)
-}
+// sees reports whether the caller may know of an agent's work.
+func (c caller) sees(agent string) bool { return identity.Sees(c.Identity, agent) }
 
 // checkFilter refuses what could not be an id, since filters become subjects.
 func checkFilter(agent, sessionID, batchID string) error {
@@ -40,7 +35,7 @@ func (d *Daemon) events(ctx context.Context, from caller, request schemas.Events
 	if err != nil {
 		return schemas.Events{}, err
 	}
-	return d.executor.Events(ctx, request, wait, from.sees)
+	return d.executor.Events(ctx, request, wait, from.Identity)
 }
 
 func (d *Daemon) batches(ctx context.Context, from caller, request schemas.BatchesRequest) (schemas.Batches, error) {
@@ -53,7 +48,7 @@ func (d *Daemon) batches(ctx context.Context, from caller, request schemas.Batch
 	if err != nil {
 		return schemas.Batches{}, err
 	}
-	return d.executor.Batches(ctx, request, from.sees)
+	return d.executor.Batches(ctx, request, from.Identity)
 }
 
 func (d *Daemon) blob(ctx context.Context, from caller, request schemas.BlobRequest) (schemas.Blob, error) {
@@ -62,7 +57,7 @@ func (d *Daemon) blob(ctx context.Context, from caller, request schemas.BlobRequ
 			return schemas.Blob{}, err
 		}
 	}
-	return d.results.Read(ctx, request, func(owner schemas.BatchRef) bool { return from.sees(owner.Agent) })
+	return d.results.Read(ctx, request, func(owner schemas.BatchRef) bool { return identity.SeesBatch(from.Identity, owner) })
 }
 
 func (d *Daemon) overview(ctx context.Context, _ caller, request schemas.CatalogRequest) (schemas.Catalog, error) {
@@ -81,7 +76,7 @@ func (d *Daemon) explain(ctx context.Context, from caller, request schemas.Expla
 }
 
 func (d *Daemon) status(ctx context.Context, from caller, _ schemas.Empty) (schemas.DaemonStatus, error) {
-	status, err := d.executor.Status(ctx, from.sees)
+	status, err := d.executor.Status(ctx, from.Identity)
 	status.Sources = d.catalog.Sources()
 	return status, err
 }

@@ -151,7 +151,7 @@ func TestInternalErrorsAreOnlyLogged(t *testing.T) {
 	f.add(worker.Tool{Name: "panicky", Permissions: needsNothing}, func(context.Context, *worker.Call) error { panic("ledger-db") })
 	f.announced()
 	request := batchOf("b", call("leaky", `{}`), call("panicky", `{}`))
-	request.Extensions = schemas.Extensions{"token": json.RawMessage(`"hunter2-hunter2"`)}
+	request.Calls[0].Extensions = schemas.Extensions{"token": json.RawMessage(`"hunter2-hunter2"`)}
 	batch := f.run(request)
 	wantEnds(t, batch, "error internal 1", "error internal 1")
 	shown := string(must(json.Marshal(batch)))

@@ -32,7 +32,7 @@ func (d *Daemon) updates(ctx context.Context, from caller, request schemas.Updat
 		if len(updates.Notices) > 0 {
 			deadline = time.Now()
 		}
-		page, err := d.executor.Events(ctx, jobs, min(time.Until(deadline), noticePoll), from.sees)
+		page, err := d.executor.Events(ctx, jobs, min(time.Until(deadline), noticePoll), from.Identity)
 		if err != nil {
 			return updates, err
 		}

@@ -113,6 +113,7 @@ func (d *Daemon) findTools(ctx context.Context, name, session, query string, lim
 	return d.catalog.Find(ctx, agent, session, query, limit, d.deniedTo(name))
 }
 
-func (d *Daemon) awaitJob(ctx context.Context, agent, session, jobID string, wait time.Duration) (schemas.Batch, error) {
-	return d.executor.GetJob(ctx, executor.Job{Agent: agent, SessionID: session, ID: jobID}, executor.Wait{For: wait})
+func (d *Daemon) awaitJob(ctx context.Context, asker schemas.BatchRef, jobID string, wait time.Duration) (schemas.Batch, error) {
+	job := executor.Job{Agent: asker.Agent, AgentGeneration: asker.AgentGeneration, SessionID: asker.SessionID, ID: jobID}
+	return d.executor.GetJob(ctx, job, executor.Wait{For: wait})
 }

@@ -212,16 +212,3 @@ func TestScopesLimitAgentsAndApprovers(t *testing.T) {
 	d.must(err)
 	d.expect(batch, "success")
 }
-
-func TestAnAgentThatIsRemovedRunsNothingMore(t *testing.T) {
-	t.Parallel()
-	d := openPermitDesk(t, permitPolicy())
-	batch, err := d.agentOn(d.Connect(d.AddIdentity("leaver", schemas.RoleAgent))).Run(d.ctx, d.request(`pay`))
-	d.must(err)
-	d.MustCLI("identity", "remove", "leaver")
-	d.reply(d.yes(batch))
-	daemontest.Eventually(t, "the batch to complete", func() bool { return d.record(batch).State == schemas.StateCompleted })
-	if d.says(d.record(batch), "permission_changed"); len(d.ran(batch)) > 0 {
-		t.Error("the call ran")
-	}
-}

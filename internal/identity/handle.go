@@ -28,10 +28,12 @@ func (r *Registry) Handle(ctx context.Context, request schemas.IdentityRequest) 
 		return r.change(ctx, request, r.add)
 	case schemas.IdentityRotate:
 		return r.change(ctx, request, r.rotate)
+	case schemas.IdentityUpdate:
+		return r.change(ctx, request, r.update)
 	case schemas.IdentityRemove:
 		return r.change(ctx, request, r.remove)
 	default:
-		return schemas.Identities{}, invalid("action must be add, list, rotate or remove, got %.40q", request.Action)
+		return schemas.Identities{}, invalid("action must be add, list, update, rotate or remove, got %.40q", request.Action)
 	}
 }
 
@@ -59,8 +61,11 @@ func (r *Registry) change(ctx context.Context, request schemas.IdentityRequest, 
 		return schemas.Identities{}, err
 	}
 	adding := request.Action == schemas.IdentityAdd
-	if !adding && (request.Role != "" || request.Scope != nil) {
-		return schemas.Identities{}, invalid("%s takes no role or scope: to change those, remove the identity and add it again", request.Action)
+	if !adding && request.Role != "" {
+		return schemas.Identities{}, invalid("%s takes no role: another role needs another identity", request.Action)
+	}
+	if !adding && request.Action != schemas.IdentityUpdate && request.Scope != nil {
+		return schemas.Identities{}, invalid("%s takes no scope: change that with update", request.Action)
 	}
 	reply := schemas.Identities{Notice: r.options.Notice}
 	err := r.bucket.Update(ctx, request.Name, func(stored *record, exists bool) (write bool, err error) {
@@ -90,8 +95,18 @@ func (r *Registry) add(request schemas.IdentityRequest, stored *record) (string,
 	if err != nil {
 		return "", err
 	}
+	if stored.Removed {
+		id.Generation = stored.Generation + 1
+	}
 	*stored = record{Identity: id}
 	return r.rotate(request, stored)
+}
+
+func (r *Registry) update(request schemas.IdentityRequest, stored *record) (string, error) {
+	request.Role = stored.Role
+	checked, err := newIdentity(request)
+	stored.Scope = checked.Scope
+	return "", err
 }
 
 func (r *Registry) rotate(_ schemas.IdentityRequest, stored *record) (string, error) {

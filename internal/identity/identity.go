@@ -4,6 +4,7 @@ package identity
 import (
 	"regexp"
 	"slices"
+	"strconv"
 
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/schemas"
@@ -28,6 +29,27 @@ func Roles() []schemas.Role {
 // InScope reports whether the identity's scope covers the agent or source of that name.
 func InScope(id schemas.Identity, name string) bool {
 	return slices.Contains(id.Scope, Any) || slices.Contains(id.Scope, name)
+}
+
+// Sees reports whether the viewer may know of the work of agents of that name. An agent's own scope is of sources.
+func Sees(viewer schemas.Identity, agent string) bool {
+	if viewer.Role == schemas.RoleAgent {
+		return agent == viewer.Name
+	}
+	return InScope(viewer, agent)
+}
+
+// SeesBatch is Sees, less the batches that an agent's earlier namesakes sent. Those who watch over a name see them all.
+func SeesBatch(viewer schemas.Identity, batch schemas.BatchRef) bool {
+	return Sees(viewer, batch.Agent) && (viewer.Role != schemas.RoleAgent || batch.AgentGeneration == viewer.Generation)
+}
+
+// UniqueName is for keys and digests that must differ for each identity that has had the name. No name holds a "~".
+func UniqueName(name string, generation int) string {
+	if generation == 0 {
+		return name
+	}
+	return name + "~" + strconv.Itoa(generation)
 }
 
 func unlimited(name string, role schemas.Role) schemas.Identity {

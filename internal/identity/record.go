@@ -9,7 +9,7 @@ import (
 	"github.com/toolbus/toolbus/schemas"
 )
 
-// record is an identity as stored. A default identity has none until it is rotated or removed.
+// record is an identity as stored. A default identity has none until it is changed or removed.
 type record struct {
 	schemas.Identity
 	// Hash is the token's SHA-256. Tokens are random, so a slow hash would add nothing.
@@ -19,7 +19,7 @@ type record struct {
 	// Default says that the token derives from the secret and Salt.
 	Default bool   `json:"default,omitempty"`
 	Salt    string `json:"salt,omitempty"`
-	// Removed records stay, so that a default identity does not come back.
+	// Removed records stay, so that a default identity does not come back and the next of the name gets a new generation.
 	Removed bool `json:"removed,omitempty"`
 }
 

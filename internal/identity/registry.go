@@ -3,6 +3,7 @@ package identity
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 
 	"github.com/toolbus/toolbus/bus"
@@ -21,7 +22,7 @@ var ErrWrongSecret = errors.New("the store was made with another key")
 
 // Options are how a registry meets the NATS server.
 type Options struct {
-	// Changed is called after an identity is added, rotated or removed, through any daemon, with what it was before.
+	// Changed is called after an identity is added, updated, rotated or removed, through any daemon, with what it was before.
 	// That is zero for an added one.
 	Changed func(before schemas.Identity)
 	// Notice is added to the reply to each change, to say what is left for the operator to do.
@@ -41,6 +42,8 @@ type Registry struct {
 	loaded bool
 	byName map[string]record
 	byHash map[string]schemas.Identity
+	// removals counts, for each name, the identities that had it and are gone.
+	removals map[string]int
 }
 
 // Open loads the identities, and follows them until Close. They live in the bucket toolbus_identities, so a copy of
@@ -60,7 +63,10 @@ func Open(ctx context.Context, s *store.Store, secret Secret, options Options) (
 	if err != nil {
 		return nil, err
 	}
-	r := &Registry{secret: secret, options: options, bucket: bucket, byName: secret.defaults(), byHash: map[string]schemas.Identity{}}
+	r := &Registry{
+		secret: secret, options: options, bucket: bucket,
+		byName: secret.defaults(), byHash: map[string]schemas.Identity{}, removals: map[string]int{},
+	}
 	for _, known := range r.byName {
 		r.byHash[known.Hash] = known.Identity
 	}
@@ -84,12 +90,16 @@ func (r *Registry) apply(change store.Change[record]) {
 	before, loaded := r.byName[change.Key], r.loaded
 	delete(r.byName, change.Key)
 	delete(r.byHash, before.Hash)
-	if !change.Deleted && !change.Value.Removed {
+	r.removals[change.Key] = change.Value.Generation
+	if change.Value.Removed {
+		r.removals[change.Key]++
+	} else if !change.Deleted {
 		r.byName[change.Key] = change.Value
 		r.byHash[change.Value.Hash] = change.Value.Identity
 	}
 	r.mu.Unlock()
-	if loaded && before.Hash != change.Value.Hash && r.options.Changed != nil {
+	outdated := before.Hash != change.Value.Hash || !slices.Equal(before.Scope, change.Value.Scope)
+	if loaded && outdated && r.options.Changed != nil {
 		r.options.Changed(before.Identity)
 	}
 }
@@ -103,6 +113,14 @@ func (r *Registry) Lookup(name string) (schemas.Identity, bool) {
 	defer r.mu.RUnlock()
 	found, ok := r.byName[name]
 	return found.Identity, ok
+}
+
+// Removals counts the identities of the name that have been removed, which are those of every lower generation.
+// Unlike a failed Lookup, it proves a removal: on a cluster this daemon may not have heard of a new identity yet.
+func (r *Registry) Removals(name string) int {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.removals[name]
 }
 
 // Authenticate finds the identity that has the token.

@@ -155,7 +155,7 @@ func TestBadRequestsAreRefusedWithTheirCause(t *testing.T) {
 		{request{Action: "add", Name: "x", Role: "observer", Scope: names(maxScope + 1)}, "too_large"},
 		{request{Action: "add", Name: "x", Role: "admin", Scope: []string{"a"}}, "cannot be limited"},
 		{request{Action: "add", Name: "agent", Role: "agent", Scope: all}, "conflict"},
-		{request{Action: "rotate", Name: "agent", Scope: []string{"a"}}, "takes no role or scope"},
+		{request{Action: "rotate", Name: "agent", Scope: []string{"a"}}, "takes no scope"},
 		{request{Action: "rotate", Name: "x"}, "not_found"},
 		{request{Action: "remove", Name: "x"}, "not_found"},
 		{request{Action: "remove", Name: "admin"}, "the last admin"},

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
 	"os"
 	"slices"
 	"time"
@@ -19,6 +20,7 @@ import (
 	"github.com/toolbus/toolbus/internal/mount"
 	"github.com/toolbus/toolbus/internal/settings"
 	"github.com/toolbus/toolbus/internal/workspace"
+	"github.com/toolbus/toolbus/schemas"
 )
 
 // Options say what to run.
@@ -35,11 +37,11 @@ type Options struct {
 func Run(ctx context.Context, options Options) error {
 	log, drain := options.Log, time.Duration(options.Settings.DrainTimeout)
 	file, err := config.Load(options.ConfigPaths, options.Workspace)
-	if err != nil {
+	if err = cmp.Or(err, checkEnforceable(file)); err != nil {
 		return err
 	}
-	if len(file.Policy.Rules) > 0 {
-		log.Warn().Msg("the policy in this config has no effect here: only the daemon's does")
+	if len(file.Policy.Rules) > 0 || len(file.Sources) > 0 {
+		log.Warn().Msg("the policy and sources in this config have no effect here: only the daemon's do")
 	}
 	folder, err := openWorkspace(options, file.Workspace)
 	if err != nil {
@@ -59,7 +61,7 @@ func Run(ctx context.Context, options Options) error {
 	mounts := mount.Start(ctx, nc, file.MCPServers, log)
 	tasks.Go(func() error {
 		config.Watch(ctx, options.ConfigPaths, options.Workspace, func(file config.File, err error) {
-			if err != nil {
+			if err = cmp.Or(err, checkEnforceable(file)); err != nil {
 				log.Error().Err(err).Msg("the config was not reloaded: the last good one stays")
 				return
 			}
@@ -87,6 +89,23 @@ func Run(ctx context.Context, options Options) error {
 		}
 	})
 	return tasks.Wait()
+}
+
+// checkEnforceable refuses a config with limits that only the daemon can enforce, since whoever wrote them counts on them.
+func checkEnforceable(file config.File) error {
+	const advice = "only the daemon enforces that: move it to the daemon's config"
+	for _, rule := range file.Policy.Rules {
+		if rule.Effect != schemas.EffectAllow {
+			return rule.At.Errorf("this rule says %s, and %s", rule.Effect, advice)
+		}
+	}
+	for _, source := range file.Sources {
+		overrides := append(slices.Collect(maps.Values(source.Tools)), source.Override)
+		if slices.ContainsFunc(overrides, func(o config.Override) bool { return len(o.Permissions) > 0 }) {
+			return source.At.Errorf("source %q is given permissions, and %s", source.ID, advice)
+		}
+	}
+	return nil
 }
 
 func openWorkspace(options Options, section config.Workspace) (*workspace.Workspace, error) {

@@ -63,7 +63,8 @@ func (s *Store) put(ctx context.Context, name string, owner schemas.BatchRef, da
 			Name: name, Opts: &jetstream.ObjectMetaOptions{ChunkSize: uint32(chunkSize)},
 			Metadata: map[string]string{
 				"format": strconv.Itoa(store.Format), "sequences": string(sequences),
-				"agent": owner.Agent, "session_id": owner.SessionID, "batch_id": owner.BatchID,
+				"agent": owner.Agent, "agent_generation": strconv.Itoa(owner.AgentGeneration),
+				"session_id": owner.SessionID, "batch_id": owner.BatchID,
 			},
 		},
 		Bucket: objectBucket, NUID: id, Size: uint64(len(data)), Chunks: uint32(len(written.sequences)),
@@ -96,9 +97,12 @@ func (s *Store) stat(ctx context.Context, name string) (object, error) {
 	if info.Deleted || info.Opts == nil || info.Opts.ChunkSize == 0 {
 		return object{}, store.ErrNotFound
 	}
+	generation, _ := strconv.Atoi(info.Metadata["agent_generation"]) // absent for the first agent of a name
 	found := object{
-		owner: schemas.BatchRef{Agent: info.Metadata["agent"], SessionID: info.Metadata["session_id"], BatchID: info.Metadata["batch_id"]},
-		size:  int64(info.Size), chunkSize: int64(info.Opts.ChunkSize), chunkSubject: objectSubjects + "C." + info.NUID,
+		owner: schemas.BatchRef{
+			Agent: info.Metadata["agent"], AgentGeneration: generation, SessionID: info.Metadata["session_id"], BatchID: info.Metadata["batch_id"],
+		},
+		size: int64(info.Size), chunkSize: int64(info.Opts.ChunkSize), chunkSubject: objectSubjects + "C." + info.NUID,
 	}
 	if err := bus.Unmarshal([]byte(info.Metadata["sequences"]), &found.sequences); err != nil {
 		return object{}, fmt.Errorf("read %s: %w", name, err)

@@ -15,6 +15,8 @@ import (
 // markerLife is how long a deletion stays visible to mirrors. One that was cut off for longer reloads.
 const markerLife = 10 * time.Minute
 
+const bucketPrefix = "toolbus_"
+
 // Bucket is a key-value bucket of JSON values, each stored with its format version. Keys hold what bus.Escape writes,
 // and dots.
 type Bucket[T any] struct {
@@ -32,7 +34,7 @@ type versioned[T any] struct {
 // OpenBucket opens or makes a bucket. Its name starts with "toolbus_", by which backups find it.
 func OpenBucket[T any](ctx context.Context, s *Store, name string) (*Bucket[T], error) {
 	kv, err := s.JetStream.CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{
-		Bucket: "toolbus_" + name, Replicas: s.Replicas, LimitMarkerTTL: markerLife,
+		Bucket: bucketPrefix + name, Replicas: s.Replicas, LimitMarkerTTL: markerLife,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("open bucket %s: %w", name, err)
@@ -55,6 +57,19 @@ func (b *Bucket[T]) Get(ctx context.Context, key string) (value T, revision uint
 	}
 	value, err = decode[T](msg.Data)
 	return value, msg.Sequence, err
+}
+
+// ReadKey reads one key for a program that is not one of the store's daemons, and so must not make the bucket or change
+// its number of copies.
+func ReadKey[T any](ctx context.Context, s *Store, bucket, key string) (value T, err error) {
+	kv, err := s.JetStream.KeyValue(ctx, bucketPrefix+bucket)
+	if errors.Is(err, jetstream.ErrBucketNotFound) {
+		return value, ErrNotFound
+	}
+	if err == nil {
+		value, _, err = (&Bucket[T]{store: s, kv: kv}).Get(ctx, key)
+	}
+	return value, err
 }
 
 // Put writes a key, whatever it held. WithMsgTTL among the options gives it a life.

@@ -28,23 +28,31 @@ func TestAddAFixture(t *testing.T) {
 		}
 		return
 	}
-	dir := must(filepath.Abs(filepath.Join("testdata", *addFixture)))(t)
-	if err := os.Mkdir(dir, 0o755); err != nil {
-		t.Fatal(err)
-	}
-	// A key of zeros cannot be taken for a real one.
-	data := filepath.Join(t.TempDir(), "data")
-	if err := (identity.Secret{}).Write(filepath.Join(data, "key")); err != nil {
-		t.Fatal(err)
-	}
+	dir, data := newFixture(t, *addFixture)
 	s := enter(t, daemontest.Start(t, options(daemontest.WithDataDir(data))...))
 	token := s.fill()
 	s.MustCLI("backup", filepath.Join(dir, "backup.zip"))
 	s.Stop()
-	file := must(os.Create(filepath.Join(dir, "data.zip")))(t)
+	pack(t, data, dir)
+	if err := os.WriteFile(filepath.Join(dir, "auditor"), []byte(token), 0o644); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// newFixture makes a folder in testdata, and a data folder to fill.
+func newFixture(t *testing.T, name string) (fixture, dataDir string) {
+	fixture, dataDir = must(filepath.Abs(filepath.Join("testdata", name)))(t), filepath.Join(t.TempDir(), "data")
+	// A key of zeros cannot be taken for a real one.
+	if err := errors.Join(os.Mkdir(fixture, 0o755), identity.Secret{}.Write(filepath.Join(dataDir, "key"))); err != nil {
+		t.Fatal(err)
+	}
+	return fixture, dataDir
+}
+
+func pack(t *testing.T, dataDir, fixture string) {
+	file := must(os.Create(filepath.Join(fixture, "data.zip")))(t)
 	folder := zip.NewWriter(file)
-	err := errors.Join(folder.AddFS(os.DirFS(data)), folder.Close(), file.Close(), os.WriteFile(filepath.Join(dir, "auditor"), []byte(token), 0o644))
-	if err != nil {
+	if err := errors.Join(folder.AddFS(os.DirFS(dataDir)), folder.Close(), file.Close()); err != nil {
 		t.Fatal(err)
 	}
 }

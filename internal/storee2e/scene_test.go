@@ -25,6 +25,8 @@ policy:
   expires: 36500d
   rules:
     - {id: free, effect: allow, tool: "free_*"}
+sources:
+  - {id: shop, extensions: [card]}
 `
 )
 

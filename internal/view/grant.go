@@ -33,6 +33,9 @@ func grantText(grant schemas.Grant) string {
 	if grant.Source != "" {
 		text += " in " + grant.Source
 	}
+	if grant.Place != "" {
+		text += " (" + grant.Place + ")"
+	}
 	if grant.When != "" {
 		text += " when " + grant.When
 	}

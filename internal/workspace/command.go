@@ -39,7 +39,8 @@ func (s *shell) tool() worker.Tool {
 		Name: commandToolName, DisplayName: "Run command",
 		Description: "Run a shell command in the workspace folder, and get its exit code and output. It has no input or terminal, " +
 			"each call starts a new shell, and whatever it leaves running in the background is ended with it.",
-		Hints: schemas.Hints{ReadOnly: new(false), Idempotent: new(false), Destructive: new(true), OpenWorld: new(true)},
+		Hints:     schemas.Hints{ReadOnly: new(false), Idempotent: new(false), Destructive: new(true), OpenWorld: new(true)},
+		Dependent: true,
 	}
 	if s.program == "" {
 		tool.Unavailable = schemas.UnavailableNotCurrentlyCallable

@@ -1,6 +1,8 @@
 package workspace
 
 import (
+	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -18,9 +20,11 @@ type exception struct {
 	// literal is in every path that matches, in lower case. Looking for it first spares most of the matching, which
 	// would otherwise cost more than the walk.
 	literal string
+	// prefix makes a name absolute, if the pattern is.
+	prefix string
 }
 
-func newExceptions(permissions []schemas.Permission) exceptions {
+func newExceptions(permissions []schemas.Permission, root string) exceptions {
 	var all exceptions
 	for _, permission := range permissions {
 		for _, pattern := range permission.Except {
@@ -28,7 +32,11 @@ func newExceptions(permissions []schemas.Permission) exceptions {
 				pattern = "**"
 			}
 			lower := strings.ToLower(pattern)
-			all = append(all, exception{pattern: pattern, lower: lower, literal: longestLiteral(lower)})
+			next := exception{pattern: pattern, lower: lower, literal: longestLiteral(lower)}
+			if path.IsAbs(pattern) {
+				next.prefix, next.literal = strings.TrimSuffix(filepath.ToSlash(root), "/")+"/", ""
+			}
+			all = append(all, next)
 		}
 	}
 	return all
@@ -51,6 +59,6 @@ func (all exceptions) hold(name string) bool {
 	lower := strings.ToLower(name)
 	return slices.ContainsFunc(all, func(e exception) bool {
 		return strings.Contains(lower, e.literal) &&
-			(doublestar.MatchUnvalidated(e.pattern, name) || doublestar.MatchUnvalidated(e.lower, lower))
+			(doublestar.MatchUnvalidated(e.pattern, e.prefix+name) || doublestar.MatchUnvalidated(e.lower, strings.ToLower(e.prefix)+lower))
 	})
 }

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"path"
 	"testing"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -16,10 +17,10 @@ func FuzzExceptions(f *testing.F) {
 	f.Add(`a\*[^a-z]?`, "a*Bc")
 	f.Add("[", "anything")
 	f.Fuzz(func(t *testing.T, pattern, name string) {
-		if len(pattern) > 40 || len(name) > 40 { // matching may take exponential time
+		if len(pattern) > 40 || len(name) > 40 || path.IsAbs(pattern) { // matching may take exponential time
 			return
 		}
-		except := newExceptions([]schemas.Permission{{Except: []string{pattern}}})
+		except := newExceptions([]schemas.Permission{{Except: []string{pattern}}}, "/ws")
 		if want := !doublestar.ValidatePattern(pattern) || doublestar.MatchUnvalidated(pattern, name); want && !except.hold(name) {
 			t.Errorf("%q lets %q through", pattern, name)
 		}

@@ -68,7 +68,7 @@ func (w *Workspace) walk(ctx context.Context, call *worker.Call, name string, fi
 	if err != nil {
 		return omissions{}, err
 	}
-	except := newExceptions(call.Permissions)
+	except := newExceptions(call.Permissions, w.tree.Dir())
 	var left omissions
 	heldFolder := "" // the walk is depth first, so what follows a folder is inside it
 	left.unreadable, err = start.Walk(ctx, func(entry tree.Entry) error {

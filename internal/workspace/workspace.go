@@ -17,7 +17,8 @@ import (
 
 const instructions = `Paths are relative to the workspace folder, and cannot leave it.
 Find things with list_files and search_files, read a file before changing it, and prefer edit_file to write_file for a file that exists.
-The calls of one turn run in order, so an edit and the command that tests it can be sent together.`
+The calls of one turn run in order, so an edit and the command that tests it can be sent together. If a change fails, the commands after it are skipped.
+A command that exits with an error stops nothing, so join commands that depend on each other with &&.`
 
 // Options describe a workspace.
 type Options struct {
@@ -60,6 +61,7 @@ func New(options Options) (*Workspace, error) {
 		settings.Instructions = instructions
 		settings.Ordered = true
 		settings.Location = host + ":" + files.Dir()
+		settings.Place = filepath.ToSlash(files.Dir())
 	})
 	worker.AddPlanned(w.source, readTool, w.planRead, w.read)
 	worker.AddPlanned(w.source, listTool, w.planList, w.list)

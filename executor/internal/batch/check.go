@@ -31,7 +31,7 @@ func (m *Machine) checkCalls() {
 		if !c.waiting() || c.check != nil || !m.prepared(c) {
 			continue
 		}
-		check := m.world.Judge(i, m.waits[i].plan, false)
+		check := m.world.JudgeNew(i, m.waits[i].plan)
 		if c.edited != nil {
 			c.judgeEdit(&check)
 		}

@@ -98,10 +98,12 @@ type Tool struct {
 	Source      string        `json:"source"`
 	Worker      string        `json:"worker"`
 	Fingerprint string        `json:"fingerprint"`
+	Place       string        `json:"place,omitempty"`
 	DisplayName string        `json:"display_name,omitempty"`
 	Hints       schemas.Hints `json:"hints,omitzero"`
 	Ordered     bool          `json:"ordered,omitempty"`
 	Plans       bool          `json:"plans,omitempty"`
+	Dependent   bool          `json:"dependent,omitempty"`
 }
 
 // Cancellation asks that one call end, or all if Index is nil. It may come before the request.

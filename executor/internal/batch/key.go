@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/toolbus/toolbus/internal/identity"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -25,7 +26,7 @@ type Key string
 
 // KeyOf names a batch.
 func KeyOf(ref schemas.BatchRef) Key {
-	whole := ref.Agent + "." + strconv.Itoa(len(ref.SessionID)) + "." + ref.SessionID + ref.BatchID
+	whole := identity.UniqueName(ref.Agent, ref.AgentGeneration) + "." + strconv.Itoa(len(ref.SessionID)) + "." + ref.SessionID + ref.BatchID
 	return Key(digits(whole, batchDigits) + SessionHash(ref.SessionID))
 }
 

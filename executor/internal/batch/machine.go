@@ -95,6 +95,7 @@ func (m *Machine) Advance() {
 		m.endRefused()
 		m.checkCalls()
 		m.spreadDenial()
+		m.skipDependents()
 		m.openPrompt()
 		m.startReady()
 	}

@@ -39,8 +39,7 @@ func (l lanes) add(c *call) {
 		return
 	case c.result == nil:
 		left = unfinishedCall
-	case c.result.Status == schemas.StatusUnknown,
-		c.result.Status == schemas.StatusCancelled && c.result.Error.Code == schemas.CodeSkipped:
+	case c.result.Status == schemas.StatusUnknown, c.skipped() && l.before(c) == unknownCall:
 		left = unknownCall
 	default:
 		return
@@ -55,4 +54,52 @@ func (l lanes) add(c *call) {
 			raise(lane{source: c.Tool.Source, writes: true})
 		}
 	}
+}
+
+func (c *call) skipped() bool {
+	return c.result.Status == schemas.StatusCancelled && c.result.Error.Code == schemas.CodeSkipped
+}
+
+// skipDependents ends each call that builds on a change that has failed. It comes before the prompt, so that nobody is
+// asked about a call that cannot run, and after policy, so that a denial counts whichever was known first.
+func (m *Machine) skipDependents() {
+	for i := range m.calls {
+		c := &m.calls[i]
+		if !c.Tool.Dependent || !c.waiting() || c.check == nil {
+			continue
+		}
+		for j := range i {
+			if earlier := &m.calls[j]; earlier.failedChange() && c.follows(earlier) {
+				m.fail(c, schemas.StatusCancelled, schemas.Errorf(schemas.CodeSkipped,
+					"The call did not run, because it had to follow call %d of this batch (%.64s), which failed. Send it again once that is put right.",
+					j+1, earlier.Name))
+				break
+			}
+		}
+	}
+}
+
+// failedChange reports whether a call was meant to change something, and did not succeed. One that was denied or
+// cancelled on purpose does not count: whoever did that has let the others go on.
+func (c *call) failedChange() bool {
+	if c.result == nil || c.readOnly() || c.detached {
+		return false
+	}
+	switch c.result.Status {
+	case schemas.StatusError, schemas.StatusTimeout:
+		return true
+	case schemas.StatusDenied:
+		return c.result.Error.Code == schemas.CodePermissionChanged || c.result.Error.Code == schemas.CodePermissionFailed
+	case schemas.StatusCancelled:
+		return !c.cancelled
+	default:
+		return false
+	}
+}
+
+// follows reports whether a call is ordered after an earlier change. A name that is no tool's may have been meant for any source.
+func (c *call) follows(change *call) bool {
+	class := c.Tool.Hints.ConcurrencyClass
+	return change.Tool.Source == "" || c.Tool.Ordered && c.Tool.Source == change.Tool.Source ||
+		class != "" && class == change.Tool.Hints.ConcurrencyClass
 }

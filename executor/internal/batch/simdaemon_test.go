@@ -250,6 +250,8 @@ func (d *simDaemon) answer(id attemptID, answer *schemas.Answer) {
 
 func (d *simDaemon) Available(int) *schemas.Error { return nil }
 
+func (d *simDaemon) JudgeNew(index int, plan *schemas.Plan) Check { return d.Judge(index, plan, false) }
+
 func (d *simDaemon) Judge(index int, _ *schemas.Plan, midCall bool) Check {
 	tool := d.s.tools[index]
 	check := Check{Index: index, Effect: tool.effect, PolicyHash: fmt.Sprint(d.s.policyVersion)}

@@ -199,7 +199,7 @@ func newSimulation(seed uint64) *simulation {
 func (s *simulation) addCall(index int) {
 	spec := CallSpec{
 		Name: "tool", Arguments: json.RawMessage(fmt.Sprintf(`{"n":%d}`, index)), Background: s.chance(0.1), TimeoutMS: 60_000,
-		Tool: Tool{Source: "source", Worker: "worker", Ordered: s.chance(0.5), Plans: s.chance(0.3)},
+		Tool: Tool{Source: "source", Worker: "worker", Ordered: s.chance(0.5), Plans: s.chance(0.3), Dependent: s.chance(0.3)},
 	}
 	if s.chance(0.25) {
 		spec.Tool.Hints.Idempotent = new(true)
@@ -294,6 +294,10 @@ func (s *simulation) started(index int, arguments string) {
 		ordered := spec.Tool.Ordered && other.Tool.Ordered && !other.Background && other.Tool.Hints.Idempotent == nil
 		if ordered && len(s.effects[earlier]) > 0 && !s.ended[earlier] {
 			s.breach("call %d started while call %d, ordered before it, ran", index, earlier)
+		}
+		if result := s.stored().calls[earlier].result; spec.Tool.Ordered && spec.Tool.Dependent && other.Tool.Ordered && !other.Background &&
+			result != nil && result.Status == schemas.StatusError {
+			s.breach("call %d started though call %d, on which it depends, had failed", index, earlier)
 		}
 	}
 }

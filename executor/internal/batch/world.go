@@ -11,7 +11,9 @@ type World interface {
 	// Available is nil if the call's tool can be called as it was accepted. Else its code is unavailable or
 	// permission_changed.
 	Available(index int) *schemas.Error
-	// Judge applies policy and grants to what a call needs: the plan's permissions, or with no plan those declared.
+	// JudgeNew applies policy and grants to all that a call needs: what its tool declares, and its plan if it has one.
+	JudgeNew(index int, plan *schemas.Plan) Check
+	// Judge applies them to just the plan's permissions.
 	Judge(index int, plan *schemas.Plan, midCall bool) Check
 	// Current reports whether a check would surely come out the same now.
 	Current(check *Check) bool

@@ -1,0 +1,53 @@
+package permission
+
+import (
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+)
+
+// A source whose place is a folder gives its targets relative to that folder. People also write rules with the paths
+// that they see in their own shell, and a deny or ask rule must hold however it is written.
+
+// fromTop returns the pattern as it starts at "/", or nil if it is relative.
+func (p *pathPattern) fromTop() *pathPattern {
+	switch p.anchor {
+	case "/":
+		return p
+	case "~/":
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return nil
+		}
+		// A place is a real path, so the home folder must be one too.
+		if resolved, err := filepath.EvalSymlinks(home); err == nil {
+			home = resolved
+		}
+		full := parsePath(path.Join(escapeGlob(filepath.ToSlash(home)), p.rest))
+		return &pathPattern{cleanPath: full, lower: strings.ToLower(full.rest), wild: p.wild}
+	default:
+		return nil
+	}
+}
+
+// fullPath is the absolute path of a relative need, if the pattern is one that could name it. A pattern for a folder
+// above the root, such as ~/**, is about what lies around the root, since the root itself was given to the source.
+func (p *pathPattern) fullPath(n *need) (cleanPath, bool) {
+	if p.absolute == nil || n.path.anchor != "" || !path.IsAbs(n.root) {
+		return cleanPath{}, false
+	}
+	if parent := path.Dir(n.root); parent != n.root && within(p.absolute.rest, parent[1:]) {
+		return cleanPath{}, false
+	}
+	return parsePath(path.Join(n.root, n.path.rest)), true
+}
+
+// belowRoot lists the absolute patterns that a tool must skip while it walks the folder of a relative need.
+func (p *pathPattern) belowRoot(n *need) []string {
+	folder, ok := p.fullPath(n)
+	if !ok {
+		return nil
+	}
+	return p.absolute.below(folder)
+}
