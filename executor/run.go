@@ -47,6 +47,8 @@ type Submission struct {
 	Wait Wait
 	// Stored, if set, is called once the batch is in the journal, and the caller only waits for it.
 	Stored func()
+	// Incomplete, if set, ends every call: the model's message was cut off or refused.
+	Incomplete *schemas.Error
 }
 
 // Run accepts a batch, or joins the same one sent before, and calls reply once, when the wait is over.
@@ -130,6 +132,9 @@ func differ(first, second *batch.Request) string {
 		return "another principal"
 	case len(first.Calls) != len(second.Calls):
 		return "another number of calls"
+	case incomplete(first) && !incomplete(second):
+		// The other way round is no conflict: the calls may have run, and the resend must be told how they ended.
+		return "its message was cut off or refused, so it ran nothing"
 	}
 	for i := range first.Calls {
 		a, b := &first.Calls[i], &second.Calls[i]
@@ -141,6 +146,10 @@ func differ(first, second *batch.Request) string {
 		}
 	}
 	return ""
+}
+
+func incomplete(request *batch.Request) bool {
+	return len(request.Calls) > 0 && request.Calls[0].Fault != nil && request.Calls[0].Fault.Code == schemas.CodeIncompleteMessage
 }
 
 func sentDigest(call *batch.CallSpec) string {
@@ -184,6 +193,7 @@ func (e *Executor) prepare(ctx context.Context, submission Submission) (*batch.R
 	}
 	for i := range sent.Calls {
 		request.Calls[i] = e.prepareCall(ctx, submission.Agent, &sent.Calls[i])
+		request.Calls[i].Fault = cmp.Or(submission.Incomplete, request.Calls[i].Fault)
 	}
 	return request, ctx.Err()
 }

@@ -39,7 +39,7 @@ type RunRequest struct {
 	BatchID string `json:"batch_id,omitempty"`
 	Calls   []Call `json:"calls,omitzero"`
 	Format  Format `json:"format,omitempty"`
-	// Message is the model's message, or its whole response, as it came.
+	// Message is the model's whole response, as it came. Its bare message is taken too, but may not show that it was cut off.
 	Message json.RawMessage `json:"message,omitempty"`
 	// WaitMS bounds the wait for the reply: 30,000 by default, 60,000 at most.
 	WaitMS   *int64   `json:"wait_ms,omitempty"`

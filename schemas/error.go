@@ -22,6 +22,7 @@ const (
 const (
 	CodeUnavailable       Code = "unavailable" // details.reason says why
 	CodeInvalidArguments  Code = "invalid_arguments"
+	CodeIncompleteMessage Code = "incomplete_message" // the model's message was cut off or refused; also of a run whose message has no call
 	CodeInternal          Code = "internal"
 	CodePermissionDenied  Code = "permission_denied"
 	CodePermissionExpired Code = "permission_expired"

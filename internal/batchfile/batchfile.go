@@ -44,7 +44,7 @@ func parse(root node, given schemas.Format) (request schemas.RunRequest, err err
 	case !root.isObject():
 		return request, root.errorf("expected a batch such as %s, a list of calls, or a model's message", example)
 	case !isRequest && root.has("role"):
-		return request, root.errorf("cannot tell which provider wrote this message, which calls no tool: give --format")
+		return request, root.errorf("cannot tell which provider wrote this message: give --format")
 	case !isRequest && root.has("name"):
 		call, err := parseCall(root)
 		return schemas.RunRequest{Calls: []schemas.Call{call}}, err
@@ -109,7 +109,7 @@ func parseRequest(root node, given schemas.Format) (request schemas.RunRequest, 
 }
 
 func checkMessage(request schemas.RunRequest, at node) error {
-	if _, err := format.Calls(request.Format, request.Message); err != nil {
+	if _, err := format.Read(request.Format, request.Message); err != nil {
 		return at.errorf("%s", bus.Refusal(err).Message)
 	}
 	return nil

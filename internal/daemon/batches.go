@@ -19,10 +19,12 @@ func (d *Daemon) run(ctx context.Context, from caller, request *schemas.RunReque
 		label("principal", request.Principal), label("turn_id", request.TurnID),
 		label("workspace_id", request.WorkspaceID), label("locale", request.Locale), object("context", &request.Context),
 	)
+	var turn format.Turn
 	if err == nil {
-		err = takeCalls(request)
+		turn, err = turnOf(request)
 	}
 	if err == nil {
+		request.Calls = turn.Calls
 		err = d.checkCalls(request.Calls)
 	}
 	if err != nil {
@@ -31,6 +33,7 @@ func (d *Daemon) run(ctx context.Context, from caller, request *schemas.RunReque
 	x := from.exchange
 	d.executor.Run(ctx, executor.Submission{
 		Agent: from.Identity, Request: request, Traceparent: from.Traceparent, Size: len(from.Data), Wait: wait, Stored: x.entered,
+		Incomplete: turn.Incomplete,
 	}, func(report executor.Report, err error) {
 		defer x.endOnPanic()
 		x.end(new(withMessages(report)), err)
@@ -38,21 +41,20 @@ func (d *Daemon) run(ctx context.Context, from caller, request *schemas.RunReque
 	return nil
 }
 
-// takeCalls reads the calls out of a provider's message, if that is how they came.
-func takeCalls(request *schemas.RunRequest) (err error) {
+// turnOf reads the calls out of a provider's message, if that is how they came.
+func turnOf(request *schemas.RunRequest) (format.Turn, error) {
 	hasMessage := len(request.Message) > 0 && string(request.Message) != "null"
 	switch {
 	case request.Calls != nil && hasMessage:
-		return invalid("give either calls, or format with message, not both")
+		return format.Turn{}, invalid("give either calls, or format with message, not both")
 	case request.Calls != nil:
-		return nil
+		return format.Turn{Calls: request.Calls}, nil
 	case !hasMessage:
-		return invalid("calls is required, or else format with message")
+		return format.Turn{}, invalid("calls is required, or else format with message")
 	case request.Format == "":
-		return invalid("message needs a format: openai, openai-responses, anthropic or gemini")
+		return format.Turn{}, invalid("message needs a format: openai, openai-responses, anthropic or gemini")
 	}
-	request.Calls, err = format.Calls(request.Format, request.Message)
-	return err
+	return format.Read(request.Format, request.Message)
 }
 
 func (d *Daemon) checkCalls(calls []schemas.Call) error {

@@ -1,10 +1,12 @@
 package format
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
+	"strings"
 
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/schemas"
@@ -21,34 +23,60 @@ func (anthropic) recognises(shape outline) bool {
 	return shape.has("stop_reason") || shape.hasItemOfType("tool_use")
 }
 
-func (anthropic) calls(raw json.RawMessage) ([]schemas.Call, error) {
+// anthropicWhole are the stop reasons after which every block is whole. A paused or compacted turn is for the loop to
+// send back, and has lost nothing.
+var anthropicWhole = []string{"tool_use", "end_turn", "stop_sequence", "pause_turn", "compaction"}
+
+func (anthropic) read(raw json.RawMessage) ([]schemas.Call, stop, error) {
+	message := fields{"content": raw}
 	if isObject(raw) {
-		var message struct {
-			Content json.RawMessage `json:"content"`
-		}
-		if err := bus.Unmarshal(raw, &message); err != nil || isString(message.Content) {
-			return nil, err
-		}
-		if raw = message.Content; !isList(raw) {
-			return nil, errors.New("it has no content list")
+		message = nil
+		if err := bus.Unmarshal(raw, &message); err != nil {
+			return nil, stop{}, err
 		}
 	}
-	var blocks []struct {
-		Type  string          `json:"type"`
-		ID    string          `json:"id"`
-		Name  string          `json:"name"`
-		Input json.RawMessage `json:"input"`
+	err := checkUnread(message, "content")
+	var blocks []fields
+	if isList(message["content"]) {
+		err = cmp.Or(err, message.decode("content", &blocks))
+	} else if !isString(message["content"]) {
+		err = cmp.Or(err, errors.New("it has no content list"))
 	}
-	if err := bus.Unmarshal(raw, &blocks); err != nil {
-		return nil, err
+	if err != nil {
+		return nil, stop{}, err
 	}
+	reason := message.either("stop_reason", "stopReason")
+	stopped := stopUnless("stop_reason", reason, anthropicWhole...)
+	if ValueText(reason) == "stop_sequence" && len(blocks) > 0 && blocks[len(blocks)-1].is("type", "tool_use") {
+		// The model was writing that call when the sequence stopped it.
+		stopped = stop{"stop_reason", "stop_sequence"}
+	}
+	calls, err := anthropicCalls(blocks)
+	return calls, stopped, err
+}
+
+func anthropicCalls(blocks []fields) ([]schemas.Call, error) {
 	var calls []schemas.Call
 	for i, block := range blocks {
-		switch block.Type {
-		case "":
-			return nil, fmt.Errorf("content[%d] has no type", i)
-		case "tool_use":
-			calls = append(calls, schemas.Call{ID: block.ID, Name: block.Name, Arguments: block.Input})
+		switch kind := block.text("type"); {
+		case kind == "tool_use":
+			call, err := block.call("id", "input")
+			if err != nil {
+				return nil, err
+			}
+			calls = append(calls, call)
+		case kind == "fallback":
+			// What came before is from a model that refused. Its calls may be cut off, and are to get no result.
+			calls = nil
+		case kind == "server_tool_use", kind == "mcp_tool_use", strings.HasSuffix(kind, "_tool_result"):
+			// The provider ran it.
+		default:
+			if err := checkUnread(block); err != nil {
+				return nil, err
+			}
+			if kind == "" {
+				return nil, fmt.Errorf("content[%d] has no type", i)
+			}
 		}
 	}
 	return calls, nil

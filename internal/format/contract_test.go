@@ -135,13 +135,13 @@ func toolsWith(count int, schema string) []schemas.ListedTool {
 func TestCallsComeOutAsTheModelWroteThem(t *testing.T) {
 	inEachFormat(t, func(t *testing.T, d dialect) {
 		for _, message := range []string{d.message, fmt.Sprintf(d.response, d.message)} {
-			calls, err := format.Calls(d.format, json.RawMessage(message))
+			turn, err := format.Read(d.format, json.RawMessage(message))
 			var got []string
-			for _, call := range calls {
+			for _, call := range turn.Calls {
 				got = append(got, call.ID, call.Name, string(call.Arguments))
 			}
-			if want := []string{"c1", "brew", d.arguments[0], "c2", "pour", d.arguments[1]}; err != nil || !reflect.DeepEqual(got, want) {
-				t.Errorf("got %q, %v; want %q", got, err, want)
+			if want := []string{"c1", "brew", d.arguments[0], "c2", "pour", d.arguments[1]}; err != nil || turn.Incomplete != nil || !reflect.DeepEqual(got, want) {
+				t.Errorf("got %q, %v, %v; want %q", got, turn.Incomplete, err, want)
 			}
 			if found, ok := format.Detect(json.RawMessage(message)); !ok || found != d.format {
 				t.Errorf("detected %q in %s", found, message)
@@ -153,8 +153,8 @@ func TestCallsComeOutAsTheModelWroteThem(t *testing.T) {
 func TestATurnOfTalkIsAnEmptyBatchWithNoMessages(t *testing.T) {
 	inEachFormat(t, func(t *testing.T, d dialect) {
 		for _, message := range []string{d.talk, fmt.Sprintf(d.response, d.talk)} {
-			if calls, err := format.Calls(d.format, json.RawMessage(message)); err != nil || calls == nil || len(calls) > 0 {
-				t.Errorf("got %v, %v", calls, err)
+			if turn, err := format.Read(d.format, json.RawMessage(message)); err != nil || turn.Calls == nil || len(turn.Calls) > 0 {
+				t.Errorf("got %v, %v", turn, err)
 			}
 		}
 		if messages := format.Messages(d.format, nil); messages == nil || len(messages) > 0 {
@@ -167,12 +167,12 @@ func TestAnotherFormatsMessageIsRefusedByName(t *testing.T) {
 	inEachFormat(t, func(t *testing.T, d dialect) {
 		for _, other := range dialects {
 			if other.format != d.format {
-				_, err := format.Calls(d.format, json.RawMessage(other.message))
+				_, err := format.Read(d.format, json.RawMessage(other.message))
 				wantRefusal(t, err, schemas.CodeInvalidRequest, fmt.Sprintf("shape of %q", other.format))
 			}
 		}
 		for _, message := range []string{``, `null`, `"{}"`, `{}`, `{"role":`, `[1]`} {
-			_, err := format.Calls(d.format, json.RawMessage(message))
+			_, err := format.Read(d.format, json.RawMessage(message))
 			wantRefusal(t, err, schemas.CodeInvalidRequest, "message")
 		}
 	})

@@ -30,8 +30,6 @@ type outline struct {
 	items []fields
 }
 
-type fields map[string]json.RawMessage
-
 func outlineOf(raw json.RawMessage) outline {
 	var shape outline
 	// What does not decode stays empty, and so is not recognised.
@@ -47,13 +45,4 @@ func (o outline) has(keys ...string) bool { return o.fields.has(keys...) }
 
 func (o outline) hasItemOfType(types ...string) bool {
 	return slices.ContainsFunc(o.items, func(item fields) bool { return item.is("type", types...) })
-}
-
-func (f fields) has(keys ...string) bool {
-	return slices.ContainsFunc(keys, func(key string) bool { return given(f[key]) })
-}
-
-func (f fields) is(key string, values ...string) bool {
-	var value string
-	return bus.Unmarshal(f[key], &value) == nil && slices.Contains(values, value)
 }

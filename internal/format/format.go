@@ -17,7 +17,8 @@ import (
 type provider interface {
 	// recognises reports whether the message has a shape that only this provider uses.
 	recognises(shape outline) bool
-	calls(message json.RawMessage) ([]schemas.Call, error)
+	// read gives the calls that the client is to run, and why the message is not whole, if it is not.
+	read(message json.RawMessage) ([]schemas.Call, stop, error)
 	messages(results []schemas.Result) []any
 	tools(tools []declaration) []any
 	// maxTools is 0 where the provider sets no limit.
@@ -57,33 +58,50 @@ func Valid(f schemas.Format) bool {
 	return err == nil
 }
 
-// Calls reads the tool calls out of a model's message, or its whole response. Arguments stay as the model wrote them.
-// A message that calls no tool gives an empty list.
-func Calls(f schemas.Format, message json.RawMessage) ([]schemas.Call, error) {
+// Turn is what a model's message asks for.
+type Turn struct {
+	// Calls have their arguments as the model wrote them. A message that calls no tool gives an empty list.
+	Calls []schemas.Call
+	// Incomplete is set if the message was cut off or refused. No call may then run, and each ends with this error.
+	Incomplete *schemas.Error
+}
+
+// Read takes the tool calls out of a model's whole response, or its bare message. A message that was cut off or refused
+// and has no call is an error, since an empty turn would say that the model has finished.
+func Read(f schemas.Format, message json.RawMessage) (Turn, error) {
 	p, err := lookup(f)
 	if err != nil {
-		return nil, err
+		return Turn{}, err
 	}
 	if !isObject(message) && !isList(message) {
-		return nil, schemas.Errorf(schemas.CodeInvalidRequest, "message must be the model's message or its whole response, as JSON and not in a string")
+		return Turn{}, schemas.Errorf(schemas.CodeInvalidRequest, "message must be the model's whole response or its message, as JSON and not in a string")
 	}
-	calls, err := p.calls(message)
-	if err == nil && len(calls) > 0 {
-		return calls, nil
+	calls, stopped, err := p.read(message)
+	if err != nil || len(calls) == 0 {
+		// Under the wrong format a message seems to call nothing, which would silently lose its calls.
+		if other, ok := Detect(message); ok && other != f {
+			return Turn{}, schemas.Errorf(schemas.CodeInvalidRequest, "format is %q, but the message has the shape of %q", f, other)
+		}
 	}
-	// Under the wrong format a message seems to call nothing, which would silently lose its calls.
-	if other, ok := Detect(message); ok && other != f {
-		return nil, schemas.Errorf(schemas.CodeInvalidRequest, "format is %q, but the message has the shape of %q", f, other)
+	switch {
+	case err != nil:
+		return Turn{}, malformed(f, err)
+	case stopped == stop{}:
+		return Turn{Calls: append([]schemas.Call{}, calls...)}, nil
+	case len(calls) == 0:
+		return Turn{}, stopped.requestError()
+	default:
+		return Turn{Calls: calls, Incomplete: stopped.callError()}, nil
 	}
+}
+
+func malformed(f schemas.Format, err error) *schemas.Error {
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		// Only the path's last step is sure to be a JSON name: the others may be embedded Go types.
 		field := cmp.Or(mismatch.Field[strings.LastIndex(mismatch.Field, ".")+1:], "the message or its item")
-		return nil, schemas.Errorf(schemas.CodeInvalidRequest, "in the format %q, %s cannot be a JSON %s", f, field, mismatch.Value)
+		return schemas.Errorf(schemas.CodeInvalidRequest, "in the format %q, %s cannot be a JSON %s", f, field, mismatch.Value)
 	}
-	if err != nil {
-		return nil, schemas.Errorf(schemas.CodeInvalidRequest, "not a message in the format %q: %v", f, err)
-	}
-	return []schemas.Call{}, nil
+	return schemas.Errorf(schemas.CodeInvalidRequest, "cannot take this message in the format %q: %v", f, err)
 }
 
 // Messages writes results as what to append to the conversation after the model's message. It gives nil for an unknown

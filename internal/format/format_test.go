@@ -54,7 +54,7 @@ func TestAmbiguousOrUnfinishedResponsesAreRefused(t *testing.T) {
 		{"gemini", `{"candidates":[{},{}]}`, "2 candidates"},
 		{"claude", `{}`, "one of openai, openai-responses, anthropic, gemini"},
 	} {
-		_, err := format.Calls(c.format, json.RawMessage(c.message))
+		_, err := format.Read(c.format, json.RawMessage(c.message))
 		wantRefusal(t, err, schemas.CodeInvalidRequest, c.words)
 	}
 }
@@ -77,11 +77,11 @@ func FuzzCalls(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, message string) {
 		for _, d := range dialects {
-			calls, err := format.Calls(d.format, json.RawMessage(message))
+			turn, err := format.Read(d.format, json.RawMessage(message))
 			if _, refusal := errors.AsType[*schemas.Error](err); err != nil && !refusal {
 				t.Fatalf("%s: %v is not a refusal", d.format, err)
 			}
-			for _, call := range calls {
+			for _, call := range turn.Calls {
 				if !strings.Contains(message, string(call.Arguments)) {
 					t.Fatalf("%s: the arguments %s are not in the message", d.format, call.Arguments)
 				}

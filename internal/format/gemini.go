@@ -18,64 +18,90 @@ type gemini struct{}
 
 var geminiImages = []string{"image/png", "image/jpeg", "image/webp"}
 
-type geminiContent struct {
-	Role  string       `json:"role"`
-	Parts []geminiPart `json:"parts"`
-}
-
-type geminiPart struct {
-	Call *geminiCall `json:"functionCall"`
-	// The Python SDK spells it so.
-	SnakeCall *geminiCall `json:"function_call"`
-}
-
-type geminiCall struct {
-	ID   string          `json:"id"`
-	Name string          `json:"name"`
-	Args json.RawMessage `json:"args"`
-}
+// geminiWhole are the finish reasons of a whole message. The older Python SDK writes STOP as its number.
+var geminiWhole = []string{"STOP", "1"}
 
 func (gemini) maxTools() int { return 512 }
 
 func (gemini) recognises(shape outline) bool {
-	return shape.has("candidates", "parts") ||
+	return shape.has("candidates", "parts", "promptFeedback", "prompt_feedback") ||
 		slices.ContainsFunc(shape.items, func(item fields) bool { return item.has("functionCall", "function_call") })
 }
 
-func (gemini) parts(raw json.RawMessage) ([]geminiPart, error) {
-	var body struct {
-		geminiContent
-		Candidates []struct {
-			Content geminiContent `json:"content"`
-		} `json:"candidates"`
-	}
+// content finds the message. Here and below, a second spelling is that of the Python SDK.
+func (gemini) content(raw json.RawMessage) (content fields, stopped stop, err error) {
 	if isList(raw) {
-		err := bus.Unmarshal(raw, &body.Parts)
-		return body.Parts, err
+		return fields{"parts": raw}, stop{}, nil
 	}
-	switch err := bus.Unmarshal(raw, &body); {
+	var body fields
+	var candidates []fields
+	if err := bus.Unmarshal(raw, &body); err != nil {
+		return nil, stop{}, err
+	}
+	for _, feedback := range objectsIn(body.either("promptFeedback", "prompt_feedback")) {
+		if reason := ValueText(feedback.either("blockReason", "block_reason")); reason != "0" {
+			stopped = stopIf("promptFeedback.blockReason", reason)
+		}
+	}
+	switch err := body.decode("candidates", &candidates); {
 	case err != nil:
-		return nil, err
-	case len(body.Candidates) > 1:
-		return nil, fmt.Errorf("the response has %d candidates: send the content of one", len(body.Candidates))
-	case len(body.Candidates) == 1:
-		return body.Candidates[0].Content.Parts, nil
-	case body.Parts == nil && body.Role != "model":
-		return nil, errors.New("it has no candidates and no parts")
+		return nil, stop{}, err
+	case len(candidates) > 1:
+		return nil, stop{}, fmt.Errorf("the response has %d candidates: keep only one", len(candidates))
+	case len(candidates) == 1:
+		// A stream's chunk has the shape of a response, and only the last one has a reason.
+		if reason := ValueText(candidates[0].either("finishReason", "finish_reason")); !slices.Contains(geminiWhole, reason) {
+			stopped = cmp.Or(stopped, stop{"finishReason", reason})
+		}
+		err = candidates[0].decode("content", &content)
+		return content, stopped, err
+	case stopped == stop{} && !body.has("parts") && !body.is("role", "model"):
+		return nil, stop{}, cmp.Or(checkUnread(body), errors.New("it has no candidates and no parts"))
 	default:
-		return body.Parts, nil
+		return body, stopped, nil
 	}
 }
 
-func (g gemini) calls(raw json.RawMessage) ([]schemas.Call, error) {
-	parts, err := g.parts(raw)
+func (g gemini) read(raw json.RawMessage) ([]schemas.Call, stop, error) {
+	content, stopped, err := g.content(raw)
+	var parts []fields
+	if err := cmp.Or(err, content.decode("parts", &parts), checkUnread(content, "parts")); err != nil {
+		return nil, stop{}, err
+	}
 	var calls []schemas.Call
 	for _, p := range parts {
-		if call := cmp.Or(p.Call, p.SnakeCall); call != nil {
-			calls = append(calls, schemas.Call{ID: call.ID, Name: call.Name, Arguments: call.Args})
+		// A toolCall is one that the provider runs itself.
+		if err := checkUnread(p, "functionCall", "function_call", "toolCall", "tool_call"); err != nil {
+			return nil, stop{}, err
 		}
+		var function fields
+		if err := cmp.Or(p.decode("function_call", &function), p.decode("functionCall", &function)); err != nil {
+			return nil, stop{}, err
+		}
+		if function == nil {
+			continue
+		}
+		call, err := function.call("id", "args")
+		if err != nil {
+			return nil, stop{}, err
+		}
+		calls, stopped = append(calls, call), cmp.Or(stopped, streamedPiece(function))
 	}
-	return calls, err
+	return calls, stopped, nil
+}
+
+// streamedPiece is the stop of a call whose arguments come in several parts.
+func streamedPiece(function fields) stop {
+	switch {
+	case ValueText(function.either("willContinue", "will_continue")) == "true":
+		return stop{"willContinue", "true"}
+	case !blank(function.either("partialArgs", "partial_args")):
+		return stop{"partialArgs", "set"}
+	case function.text("name") == "":
+		return stop{field: "a call's name"}
+	default:
+		return stop{}
+	}
 }
 
 func (gemini) messages(results []schemas.Result) []any {

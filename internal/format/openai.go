@@ -1,9 +1,12 @@
 package format
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/schemas"
@@ -14,63 +17,87 @@ const openAIMaxTools = 128
 // openAI is the Chat Completions API. Its tool messages hold only text.
 type openAI struct{}
 
-type openAIMessage struct {
-	Role      string `json:"role"`
-	ToolCalls []struct {
-		ID       string `json:"id"`
-		Function *struct {
-			Name      string          `json:"name"`
-			Arguments json.RawMessage `json:"arguments"`
-		} `json:"function"`
-		Custom *struct {
-			Name  string          `json:"name"`
-			Input json.RawMessage `json:"input"`
-		} `json:"custom"`
-	} `json:"tool_calls"`
-	FunctionCall json.RawMessage `json:"function_call"`
-}
+// openAIWhole are the finish reasons of a whole message: OpenAI's own, and then those of servers that imitate it.
+var openAIWhole = []string{"tool_calls", "stop", "function_call", "tool_call", "tool_use", "end_turn", "eos", "eos_token", "STOP"}
 
 func (openAI) maxTools() int { return openAIMaxTools }
 
 func (openAI) recognises(shape outline) bool { return shape.has("choices", "tool_calls") }
 
-func (openAI) calls(raw json.RawMessage) ([]schemas.Call, error) {
-	var body struct {
-		openAIMessage
-		Choices []struct {
-			Message *openAIMessage `json:"message"`
-		} `json:"choices"`
-	}
+// choice gives the message, and the object that would say why it ended.
+func (openAI) choice(raw json.RawMessage) (message, choice fields, err error) {
+	var body fields
+	var choices []fields
 	if err := bus.Unmarshal(raw, &body); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	message := &body.openAIMessage
-	if len(body.Choices) > 1 {
-		return nil, fmt.Errorf("the response has %d choices: send the message of one", len(body.Choices))
+	switch err := body.decode("choices", &choices); {
+	case err != nil || len(choices) == 0:
+		return body, body, err
+	case len(choices) > 1:
+		return nil, nil, fmt.Errorf("the response has %d choices: keep only one", len(choices))
+	case !choices[0].has("message") || body.is("object", "chat.completion.chunk"):
+		return nil, nil, errors.New("its choice has no whole message: join the chunks of a stream first")
 	}
-	if len(body.Choices) == 1 {
-		message = body.Choices[0].Message
+	err = choices[0].decode("message", &message)
+	return message, choices[0], err
+}
+
+func (o openAI) read(raw json.RawMessage) ([]schemas.Call, stop, error) {
+	message, choice, err := o.choice(raw)
+	var items []fields
+	if err := cmp.Or(err, message.decode("tool_calls", &items), checkUnread(message, "tool_calls", "function_call")); err != nil {
+		return nil, stop{}, err
 	}
-	switch {
-	case message == nil:
-		return nil, errors.New("its choice has no message: join the chunks of a stream first")
-	case len(message.ToolCalls) == 0 && given(message.FunctionCall):
-		return nil, errors.New(`it uses the deprecated function_call: give the model "tools", not "functions"`)
-	case len(message.ToolCalls) == 0 && message.Role != "assistant":
-		return nil, errors.New(`it has no choices, no tool_calls, and not the role "assistant"`)
-	}
-	calls := make([]schemas.Call, len(message.ToolCalls))
-	for i, call := range message.ToolCalls {
-		switch {
-		case call.Function != nil:
-			calls[i] = schemas.Call{ID: call.ID, Name: call.Function.Name, Arguments: call.Function.Arguments}
-		case call.Custom != nil:
-			calls[i] = schemas.Call{ID: call.ID, Name: call.Custom.Name, Arguments: call.Custom.Input}
-		default:
-			return nil, fmt.Errorf("tool_calls[%d] has no function", i)
+	calls := make([]schemas.Call, len(items))
+	for i, item := range items {
+		if calls[i], err = o.call(item, i); err != nil {
+			return nil, stop{}, err
 		}
 	}
-	return calls, nil
+	if err := checkLegacyCall(message, calls); err != nil {
+		return nil, stop{}, err
+	}
+	if len(calls) == 0 && !message.is("role", "assistant") {
+		return nil, stop{}, errors.New(`it has no choices, no tool_calls, and not the role "assistant"`)
+	}
+	stopped := stopUnless("finish_reason", choice.either("finish_reason", "finishReason"), openAIWhole...)
+	if !blank(message["refusal"]) || slices.ContainsFunc(objectsIn(message["content"]), isRefusal) {
+		stopped = refusal
+	}
+	return calls, stopped, nil
+}
+
+func isRefusal(part fields) bool { return part.is("type", "refusal") }
+
+func (openAI) call(item fields, index int) (schemas.Call, error) {
+	if item.is("type", "custom") || !blank(item["custom"]) {
+		return schemas.Call{}, unreadable("a custom tool's")
+	}
+	if !item.has("function") {
+		return schemas.Call{}, unreadable(fmt.Sprintf("tool_calls[%d] has no function", index))
+	}
+	var function fields
+	if err := cmp.Or(item.decode("function", &function), checkScope(item)); err != nil {
+		return schemas.Call{}, err
+	}
+	call, err := function.call("id", "arguments")
+	err = cmp.Or(err, item.decode("id", &call.ID))
+	return call, err
+}
+
+// checkLegacyCall refuses a function_call, unless it only repeats one of the tool calls for older clients.
+func checkLegacyCall(message fields, calls []schemas.Call) error {
+	if blank(message["function_call"]) {
+		return nil
+	}
+	var legacy fields
+	if message.decode("function_call", &legacy) == nil && slices.ContainsFunc(calls, func(call schemas.Call) bool {
+		return legacy.is("name", call.Name) && bytes.Equal(legacy["arguments"], call.Arguments)
+	}) {
+		return nil
+	}
+	return errors.New(`it uses the deprecated function_call: give the model "tools", not "functions"`)
 }
 
 func (openAI) messages(results []schemas.Result) []any {

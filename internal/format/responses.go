@@ -1,10 +1,13 @@
 package format
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/schemas"
@@ -13,11 +16,19 @@ import (
 // responses is OpenAI's Responses API, whose message is a response's output list.
 type responses struct{}
 
-type responsesItem struct {
-	Type      string          `json:"type"`
-	CallID    string          `json:"call_id"`
-	Name      string          `json:"name"`
-	Arguments json.RawMessage `json:"arguments"`
+// responsesBody is a response, as far as it says what to run.
+type responsesBody struct {
+	Output            []fields `json:"output"`
+	Status            string   `json:"status"`
+	IncompleteDetails struct {
+		Reason string `json:"reason"`
+	} `json:"incomplete_details"`
+	Error json.RawMessage `json:"error"`
+}
+
+// responsesHosted are the items of tools that only the provider runs.
+var responsesHosted = []string{
+	"web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call", "mcp_call", "mcp_list_tools", "program",
 }
 
 func (responses) maxTools() int { return openAIMaxTools }
@@ -27,40 +38,99 @@ func (responses) recognises(shape outline) bool {
 		shape.fields == nil && shape.hasItemOfType("function_call", "message", "reasoning")
 }
 
-func (responses) items(raw json.RawMessage) ([]responsesItem, error) {
-	var body struct {
-		responsesItem
-		Output []responsesItem `json:"output"`
-	}
+func (responses) body(raw json.RawMessage) (body responsesBody, err error) {
 	if isList(raw) {
-		err := bus.Unmarshal(raw, &body.Output)
-		return body.Output, err
+		err = bus.Unmarshal(raw, &body.Output)
+		return body, err
 	}
-	switch err := bus.Unmarshal(raw, &body); {
-	case err != nil || body.Output != nil:
-		return body.Output, err
-	case body.Type == "function_call":
-		return []responsesItem{body.responsesItem}, nil
-	default:
-		return nil, errors.New("it is neither an output list nor a response with one")
+	if err := bus.Unmarshal(raw, &body); err != nil || body.Output != nil {
+		return body, err
 	}
+	var item fields
+	if err := bus.Unmarshal(raw, &item); err != nil {
+		return body, err
+	}
+	switch {
+	case item.is("type", "function_call"):
+		body.Output = []fields{item}
+	case !item.is("object", "response") || body.stop() == stop{}:
+		err = cmp.Or(checkUnread(item), errors.New("it is neither an output list nor a response with one"))
+	}
+	return body, err
 }
 
-func (r responses) calls(raw json.RawMessage) ([]schemas.Call, error) {
-	items, err := r.items(raw)
-	if err != nil {
-		return nil, err
+func (b *responsesBody) stop() stop {
+	stopped := cmp.Or(stopIf("incomplete_details.reason", b.IncompleteDetails.Reason), unlessCompleted("status", b.Status))
+	if !blank(b.Error) {
+		stopped = cmp.Or(stopped, stop{"error", ValueText(b.Error)})
 	}
-	var calls []schemas.Call
-	for i, item := range items {
-		switch item.Type {
-		case "":
-			return nil, fmt.Errorf("item %d has no type", i)
-		case "function_call":
-			calls = append(calls, schemas.Call{ID: item.CallID, Name: item.Name, Arguments: item.Arguments})
+	for _, item := range b.Output {
+		// A hosted tool that failed says nothing of the message, so only what the model wrote is looked at.
+		if item.is("type", "function_call", "message", "reasoning") {
+			stopped = cmp.Or(stopped, unlessCompleted("an item's status", item.text("status")))
+		}
+		if item.is("type", "message") && slices.ContainsFunc(objectsIn(item["content"]), isRefusal) {
+			stopped = cmp.Or(stopped, refusal)
 		}
 	}
-	return calls, nil
+	return stopped
+}
+
+// unlessCompleted judges a status, which this API may leave out.
+func unlessCompleted(field, status string) stop {
+	if status == "completed" {
+		return stop{}
+	}
+	return stopIf(field, status)
+}
+
+func (r responses) read(raw json.RawMessage) ([]schemas.Call, stop, error) {
+	body, err := r.body(raw)
+	if err != nil {
+		return nil, stop{}, err
+	}
+	answeredAt := map[string]int{}
+	for i, item := range body.Output {
+		if id := item.text("call_id"); id != "" && strings.HasSuffix(item.text("type"), "_output") {
+			answeredAt[id] = i
+		}
+	}
+	var calls []schemas.Call
+	for i, item := range body.Output {
+		switch kind := item.text("type"); {
+		case kind == "":
+			return nil, stop{}, cmp.Or(checkUnread(item), fmt.Errorf("item %d has no type", i))
+		case answeredAt[item.text("call_id")] > i, strings.HasSuffix(kind, "_output"), isHosted(item):
+			// The provider ran it.
+		case kind == "function_call":
+			call, err := item.call("call_id", "arguments")
+			if err != nil {
+				return nil, stop{}, err
+			}
+			calls = append(calls, call)
+		default:
+			if err := checkUnread(item); err != nil {
+				return nil, stop{}, err
+			}
+		}
+	}
+	return calls, body.stop(), nil
+}
+
+// isHosted reports whether an item is a call that the provider runs itself.
+func isHosted(item fields) bool {
+	switch kind := item.text("type"); kind {
+	case "tool_search_call":
+		return item.is("execution", "server")
+	case "shell_call":
+		return slices.ContainsFunc(objectsIn(item["environment"]), func(place fields) bool { return place.is("type", "container_reference") })
+	case "function_call", "custom_tool_call", "local_shell_call", "apply_patch_call", "computer_call":
+		return false
+	default:
+		// A kind of call that is not known here is the provider's if it has ended, and has no id to answer it by.
+		return slices.Contains(responsesHosted, kind) ||
+			strings.HasSuffix(kind, "_call") && item.text("call_id") == "" && item.is("status", "completed", "failed")
+	}
 }
 
 func (r responses) messages(results []schemas.Result) []any {
