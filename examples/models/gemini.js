@@ -7,11 +7,10 @@ const contents = [{ role: "user", parts: [{ text: task }] }];
 for (;;) {
   const { tools, instructions } = await listTools("gemini");
   const response = await client.models.generateContent({ model, contents, config: { tools, systemInstruction: instructions } });
-  const content = response.candidates?.[0].content ?? { role: "model", parts: [] };
-  const results = await run("gemini", content);
+  const results = await run("gemini", response);
   if (results.length === 0) {
     console.log(response.text);
     break;
   }
-  contents.push(content, ...results);
+  contents.push(response.candidates?.[0].content ?? {}, ...results);
 }

@@ -7,7 +7,7 @@ const input = [{ role: "user", content: task }];
 for (;;) {
   const { tools, instructions } = await listTools("openai-responses");
   const response = await client.responses.create({ model, instructions, tools, input });
-  const results = await run("openai-responses", response.output);
+  const results = await run("openai-responses", response);
   if (results.length === 0) {
     console.log(response.output_text);
     break;

@@ -12,7 +12,7 @@ for (;;) {
     messages: [{ role: "system", content: instructions }, ...messages],
   });
   const { message } = response.choices[0];
-  const results = await run("openai", message);
+  const results = await run("openai", response);
   if (results.length === 0) {
     console.log(message.content);
     break;

@@ -40,14 +40,16 @@ export async function listTools(format) {
 }
 
 /**
- * Runs the calls in a model's message, and gives what to append after it: nothing if it called no tool.
+ * Runs the calls in a model's response, and gives what to append after its message: nothing if it called no tool.
+ * Pass the whole response, since only that says whether the model was cut off. If it was, no call runs and the
+ * results tell the model so; or, if it had made no call, this throws.
  * @param {string} format
- * @param {unknown} message
+ * @param {unknown} response
  * @returns {Promise<any[]>}
  */
-export async function run(format, message) {
+export async function run(format, response) {
   const batch_id = randomUUID();
-  let batch = await request("run", { batch_id, format, message });
+  let batch = await request("run", { batch_id, format, message: response });
   while (batch.state !== "completed") batch = await request("get", { batch_id });
   return batch.messages;
 }

@@ -8,6 +8,7 @@ import (
 	"image"
 	"image/png"
 	"os"
+	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
@@ -119,16 +120,21 @@ func TestALoopRunsOnEachProvidersSDK(t *testing.T) {
 					return nil, "I found " + found + "."
 				}
 			})
-			output := succeed(t, node(t, []string{
-				"TOOLBUS_HTTP=" + d.HTTP, "TOOLBUS_TOKEN=" + d.Token(schemas.RoleAgent), "MODEL=stand-in",
-				"OPENAI_BASE_URL=" + url, "ANTHROPIC_BASE_URL=" + url, "GOOGLE_GEMINI_BASE_URL=" + url,
-				"OPENAI_API_KEY=none", "ANTHROPIC_API_KEY=none", "GEMINI_API_KEY=none",
-			}, script(t, "models", format+".js"), task))
+			output := succeed(t, loop(t, d, format, url))
 			if output.Stdout != "I found the needle.\n" {
 				t.Errorf("the loop printed %q", output.Stdout)
 			}
 		})
 	}
+}
+
+// loop is the example for a format, with the stand-in at url as its model.
+func loop(t *testing.T, d *daemontest.Daemon, format, url string) *exec.Cmd {
+	return node(t, []string{
+		"TOOLBUS_HTTP=" + d.HTTP, "TOOLBUS_TOKEN=" + d.Token(schemas.RoleAgent), "MODEL=stand-in",
+		"OPENAI_BASE_URL=" + url, "ANTHROPIC_BASE_URL=" + url, "GOOGLE_GEMINI_BASE_URL=" + url,
+		"OPENAI_API_KEY=none", "ANTHROPIC_API_KEY=none", "GEMINI_API_KEY=none",
+	}, script(t, "models", format+".js"), task)
 }
 
 func checkFirstTurn(t *testing.T, s seen, chart []byte, hasImages bool) {
