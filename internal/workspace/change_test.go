@@ -162,6 +162,6 @@ func TestTheLargestFileThatCanBeEdited(t *testing.T) {
 }
 
 func TestAnOddNameCannotForgeLinesOfADiff(t *testing.T) {
-	preview := previewChange("a\n+fake", version{}, version{exists: true, data: []byte("x\n")})
+	preview := previewChange("a\n+fake", version{}, version{exists: true, data: []byte("x\n")}, text.Encoding{})
 	same(t, preview.Text, "--- /dev/null\n+++ \"b/a\\n+fake\"\n@@ -0,0 +1 @@\n+x\n")
 }

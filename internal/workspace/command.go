@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 	"time"
+	"unicode/utf8"
 
 	"github.com/toolbus/toolbus/bus/worker"
 	"github.com/toolbus/toolbus/internal/procgroup"
@@ -48,7 +49,10 @@ func (s *shell) tool() worker.Tool {
 	return tool
 }
 
-func (w *Workspace) planCommand(_ context.Context, _ *schemas.PlanRequest, in commandIn) (schemas.Plan, error) {
+func (w *Workspace) planCommand(_ context.Context, request *schemas.PlanRequest, in commandIn) (schemas.Plan, error) {
+	if err := checkSurrogates(request.Arguments); err != nil {
+		return schemas.Plan{}, err
+	}
 	switch {
 	case strings.TrimSpace(in.Command) == "":
 		return schemas.Plan{}, invalid("command is empty")
@@ -82,20 +86,27 @@ func (w *Workspace) runCommand(ctx context.Context, call *worker.Call, in comman
 	}
 	group.End(stopGrace)
 	stdout, stderr := output.finish()
+	var note string
+	if !utf8.ValidString(stdout) || !utf8.ValidString(stderr) {
+		note = "The output is not UTF-8, and has U+FFFD in place of the other bytes. Pipe it through iconv, or use read_file with encoding."
+	}
 	if !exited {
 		// Where a command had got to is what tells a model why it hung.
 		if printed := stdout + stderr; printed != "" {
 			call.AddContent(schemas.Content{Type: "text", Text: printed})
 		}
+		if note != "" {
+			call.AddContent(schemas.Content{Type: "text", Text: note})
+		}
 		return commandOut{}, context.Cause(ctx)
 	}
 
-	out := commandOut{Stdout: stdout, Stderr: stderr}
+	out := commandOut{Stdout: stdout, Stderr: stderr, Note: note}
 	if out.ExitCode, err = exitCode(group.Wait()); err != nil {
 		return commandOut{}, err
 	}
 	if out.ExitCode != 0 && w.shell.noSandbox == nil && strings.Contains(strings.ToLower(stderr), "permission denied") {
-		out.Note = strings.TrimSpace("Commands run in a sandbox, and can write only to the workspace and to temp and cache folders. " + w.shell.frozenWarning())
+		out.Note = strings.TrimSpace(note + " Commands run in a sandbox, and can write only to the workspace and to temp and cache folders. " + w.shell.frozenWarning())
 	}
 	call.SetSummary(fmt.Sprintf("exit code %d", out.ExitCode))
 	return out, nil

@@ -63,7 +63,7 @@ func TestWithoutBashItsOwnSyntaxIsRefused(t *testing.T) {
 	for command, refused := range map[string]bool{
 		`echo $'a'`: true, "echo &>out x": true, "[[ a || b ]]": true, "((a))": true, "echo $((1+1)) >out 2>&1": false,
 	} {
-		if _, err := w.planCommand(t.Context(), nil, commandIn{Command: command}); (err != nil) != refused {
+		if _, err := w.planCommand(t.Context(), &schemas.PlanRequest{}, commandIn{Command: command}); (err != nil) != refused {
 			t.Errorf("%s: %v", command, err)
 		}
 	}
@@ -120,7 +120,7 @@ func TestAFloodOfOutputKeepsBothEndsAndCountsTheRest(t *testing.T) {
 
 func TestThePromptWarnsWhereThereIsNoSandbox(t *testing.T) {
 	w := &Workspace{shell: &shell{noSandbox: errors.New("the kernel is old")}}
-	plan, err := w.planCommand(t.Context(), nil, commandIn{Command: "true"})
+	plan, err := w.planCommand(t.Context(), &schemas.PlanRequest{}, commandIn{Command: "true"})
 	must(t, err)
 	if description, ok := w.Sandbox(); ok || plan.Warning != description || !strings.Contains(description, "no sandbox, because the kernel is old") {
 		t.Errorf("ok %t, description %q, warning %q", ok, description, plan.Warning)

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/toolbus/toolbus/bus/worker"
+	"github.com/toolbus/toolbus/internal/workspace/text"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -18,9 +19,12 @@ type editIn struct {
 	OldText    string `json:"old_text" jsonschema:"the text to replace, exactly as read_file shows it"`
 	NewText    string `json:"new_text" jsonschema:"the text to put in its place"`
 	ReplaceAll bool   `json:"replace_all,omitempty" jsonschema:"replace every occurrence"`
+	Encoding   string `json:"encoding,omitempty" jsonschema:"only for a file that is not UTF-8: its encoding, such as windows-1252, shift_jis or utf-16le"`
 }
 
 func (in editIn) file() string { return in.Path }
+
+func (in editIn) encoding() (text.Encoding, error) { return lookupEncoding(in.Encoding) }
 
 func (in editIn) check() error {
 	if in.OldText == "" {
@@ -35,7 +39,11 @@ func (in editIn) apply(before version) (changed, error) {
 	if err := in.check(); err != nil {
 		return changed{}, err
 	}
-	document, err := before.document()
+	encoding, err := in.encoding()
+	if err != nil {
+		return changed{}, err
+	}
+	document, err := before.document(encoding)
 	if err != nil {
 		return changed{}, err
 	}

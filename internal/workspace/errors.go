@@ -15,6 +15,7 @@ const (
 	codeOutside        schemas.Code = "outside_workspace"
 	codeNoSuchFile     schemas.Code = "no_such_file"
 	codeWrongType      schemas.Code = "wrong_file_type"
+	codeWrongEncoding  schemas.Code = "wrong_encoding"
 	codeNoMatch        schemas.Code = "no_match"
 	codeAmbiguous      schemas.Code = "ambiguous_match"
 	codeAccessDenied   schemas.Code = "access_denied"
@@ -39,6 +40,8 @@ var fileErrors = []struct {
 	{tree.ErrNotFolder, codeWrongType, ""},
 	{tree.ErrSpecial, codeWrongType, ""},
 	{tree.ErrReadOnly, codeAccessDenied, ""},
+	{tree.ErrAccessNotKept, codeAccessDenied, ""},
+	{tree.ErrNameNotUTF8, codeWrongEncoding, ": use run_command"},
 	{text.ErrBinary, codeWrongType, ""},
 	{text.ErrTooLarge, schemas.CodeTooLarge, ": use run_command"},
 	{text.ErrNoMatch, codeNoMatch, ": read the file, and copy the text exactly, with its indentation"},
@@ -53,6 +56,9 @@ func fileError(name string, err error) error {
 	}
 	if ambiguous, ok := errors.AsType[*text.AmbiguousError](err); ok {
 		return schemas.Errorf(codeAmbiguous, "%q %s: add the lines around the one you mean, or set replace_all", name, ambiguous)
+	}
+	if isEncodingError(err) {
+		return schemas.Errorf(codeWrongEncoding, "%q %s", name, err)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return schemas.Errorf(codeNoSuchFile, "%q does not exist", name)
@@ -69,6 +75,11 @@ func fileError(name string, err error) error {
 		return schemas.Errorf(codeAccessDenied, "%q: %s", name, errno)
 	}
 	return schemas.Errorf(codeIO, "%q: %s", name, errno)
+}
+
+func isEncodingError(err error) bool {
+	_, is := errors.AsType[*text.EncodingError](err)
+	return is
 }
 
 func invalid(format string, args ...any) error {

@@ -31,14 +31,18 @@ var readTool = worker.Tool{
 }
 
 type readIn struct {
-	Path   string `json:"path" jsonschema:"the file, relative to the workspace"`
-	Offset int    `json:"offset,omitempty" jsonschema:"the first line to read, counting from 1"`
-	Limit  int    `json:"limit,omitempty" jsonschema:"how many lines to read; all of them by default"`
+	Path     string `json:"path" jsonschema:"the file, relative to the workspace"`
+	Offset   int    `json:"offset,omitempty" jsonschema:"the first line to read, counting from 1"`
+	Limit    int    `json:"limit,omitempty" jsonschema:"how many lines to read; all of them by default"`
+	Encoding string `json:"encoding,omitempty" jsonschema:"only for a file that is not UTF-8: its encoding, such as windows-1252, shift_jis or utf-16le"`
 }
 
 func (in readIn) check() error {
 	if in.Offset < 0 || in.Limit < 0 {
 		return invalid("offset and limit count lines, and cannot be negative")
+	}
+	if _, err := lookupEncoding(in.Encoding); err != nil {
+		return err
 	}
 	return checkPath(in.Path)
 }
@@ -50,7 +54,10 @@ func checkPath(path string) error {
 	return nil
 }
 
-func (w *Workspace) planRead(_ context.Context, _ *schemas.PlanRequest, in readIn) (schemas.Plan, error) {
+func (w *Workspace) planRead(_ context.Context, request *schemas.PlanRequest, in readIn) (schemas.Plan, error) {
+	if err := checkSurrogates(request.Arguments); err != nil {
+		return schemas.Plan{}, err
+	}
 	if err := in.check(); err != nil {
 		return schemas.Plan{}, err
 	}
@@ -58,6 +65,10 @@ func (w *Workspace) planRead(_ context.Context, _ *schemas.PlanRequest, in readI
 }
 
 func (w *Workspace) read(ctx context.Context, call *worker.Call, in readIn) (string, error) {
+	encoding, err := lookupEncoding(in.Encoding)
+	if err != nil {
+		return "", err
+	}
 	path, err := w.authorise(call, in.Path, reading)
 	if err != nil {
 		return "", err
@@ -69,8 +80,16 @@ func (w *Workspace) read(ctx context.Context, call *worker.Call, in readIn) (str
 	defer file.Close()
 
 	part := excerpt{first: max(in.Offset, 1), limit: in.Limit}
-	scanner := text.Scanner{MaxLine: maxRead}
-	switch err := scanner.Scan(ctx, file, info.Size(), part.add); {
+	scanner := text.Scanner{MaxLine: maxRead, Encoding: encoding}
+	err = scanner.Scan(ctx, file, info.Size(), func(line text.Line) bool {
+		// A file that could be edited is checked to its end. In a larger one, that would make every excerpt slow.
+		return part.add(line) || info.Size() <= text.MaxDocument
+	})
+	if isEncodingError(err) && part.text.Len() > 0 && !part.invalid {
+		part.note(fmt.Sprintf("[The file %s.]", err))
+		err = nil
+	}
+	switch {
 	case errors.Is(err, text.ErrBinary):
 		return readBinary(call, path.Name, file, info.Size())
 	case err != nil:
@@ -92,13 +111,25 @@ type excerpt struct {
 	// last is the number of the last line that was taken or passed over, and more says that the file goes on.
 	last int
 	more bool
+	// invalid says that a line in the range is not text.
+	invalid bool
+}
+
+// note adds a line that is not the file's.
+func (e *excerpt) note(note string) {
+	if !strings.HasSuffix(e.text.String(), "\n") {
+		e.text.WriteByte('\n')
+	}
+	e.text.WriteString(note)
 }
 
 func (e *excerpt) add(line text.Line) bool {
 	switch {
-	case line.Number < e.first:
+	case e.more, line.Number < e.first:
 	case e.limit > 0 && line.Number-e.first == e.limit:
 		e.more = true
+	case line.Invalid:
+		e.more, e.invalid = true, true
 	case line.Clipped && line.Number == e.first:
 		e.more, e.last = true, line.Number
 		fmt.Fprintf(&e.text, "%s\n[Line %d is cut at %d MiB. Any others start at offset %d.]", line.Text, line.Number, maxRead>>20, line.Number+1)

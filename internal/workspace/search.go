@@ -27,9 +27,10 @@ var searchTool = worker.Tool{
 }
 
 type searchIn struct {
-	Pattern string `json:"pattern" jsonschema:"a regular expression in RE2 syntax; start it with (?i) to ignore case"`
-	Path    string `json:"path,omitempty" jsonschema:"the folder or file to search; the whole workspace by default"`
-	Glob    filter `json:"glob,omitempty" jsonschema:"search only these files: *.go matches a name at any depth, cmd/**/*.go a path"`
+	Pattern  string `json:"pattern" jsonschema:"a regular expression in RE2 syntax; start it with (?i) to ignore case"`
+	Path     string `json:"path,omitempty" jsonschema:"the folder or file to search; the whole workspace by default"`
+	Glob     filter `json:"glob,omitempty" jsonschema:"search only these files: *.go matches a name at any depth, cmd/**/*.go a path"`
+	Encoding string `json:"encoding,omitempty" jsonschema:"only for files that are not UTF-8: their encoding, such as windows-1252, shift_jis or utf-16le"`
 }
 
 type searchOut struct {
@@ -55,8 +56,14 @@ func (in searchIn) compile() (*regexp.Regexp, error) {
 	return pattern, in.Glob.check("glob")
 }
 
-func (w *Workspace) planSearch(_ context.Context, _ *schemas.PlanRequest, in searchIn) (schemas.Plan, error) {
+func (w *Workspace) planSearch(_ context.Context, request *schemas.PlanRequest, in searchIn) (schemas.Plan, error) {
+	if err := checkSurrogates(request.Arguments); err != nil {
+		return schemas.Plan{}, err
+	}
 	if _, err := in.compile(); err != nil {
+		return schemas.Plan{}, err
+	}
+	if _, err := lookupEncoding(in.Encoding); err != nil {
 		return schemas.Plan{}, err
 	}
 	return w.planAccess(in.Path, walking)
@@ -67,13 +74,24 @@ func (w *Workspace) search(ctx context.Context, call *worker.Call, in searchIn) 
 	if err != nil {
 		return searchOut{}, err
 	}
-	s := searcher{pattern: pattern, scanner: text.Scanner{MaxLine: maxRead}, matches: []match{}}
+	encoding, err := lookupEncoding(in.Encoding)
+	if err != nil {
+		return searchOut{}, err
+	}
+	s := searcher{pattern: pattern, scanner: text.Scanner{MaxLine: maxRead, Encoding: encoding}, matches: []match{}}
 	left, err := w.walk(ctx, call, in.Path, in.Glob, func(entry tree.Entry) error { return s.visit(ctx, entry) })
 	if err != nil {
 		return searchOut{}, err
 	}
 	left.unreadable += s.unreadable
 	out := searchOut{Matches: s.matches, Skipped: left.heldBack, Notes: left.notes()}
+	if s.undecoded.count > 0 {
+		out.Notes = append(out.Notes, fmt.Sprintf(
+			"Matches may be missing or garbled in files that are not %s: %s. Set encoding to search them.", encoding, s.undecoded))
+	}
+	if s.binary.count > 0 {
+		out.Notes = append(out.Notes, fmt.Sprintf("Did not search files that are binary: %s.", s.binary))
+	}
 	if s.more {
 		out.Notes = append(out.Notes, fmt.Sprintf("Stopped at %d matches: narrow pattern, path or glob for the rest.", maxMatches))
 	}
@@ -87,6 +105,8 @@ type searcher struct {
 	matches    []match
 	more       bool
 	unreadable int
+	// undecoded files have bytes that their encoding does not define. They are searched all the same.
+	undecoded, binary fileNames
 }
 
 func (s *searcher) visit(ctx context.Context, entry tree.Entry) error {
@@ -97,10 +117,15 @@ func (s *searcher) visit(ctx context.Context, entry tree.Entry) error {
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
-	case s.more:
-		return fs.SkipAll
-	case !errors.Is(err, text.ErrBinary) && (err != nil || !whole):
+	case errors.Is(err, text.ErrBinary):
+		s.binary.add(entry.Name)
+	case isEncodingError(err):
+		s.undecoded.add(entry.Name)
+	case err != nil || !whole:
 		s.unreadable++
+	}
+	if s.more {
+		return fs.SkipAll
 	}
 	return nil
 }
@@ -115,6 +140,9 @@ func (s *searcher) searchFile(ctx context.Context, entry tree.Entry) (whole bool
 	err = s.scanner.Scan(ctx, file, info.Size(), func(line text.Line) bool {
 		whole = whole && !line.Clipped
 		content := bytes.TrimSuffix(line.Text, []byte("\n"))
+		if line.Invalid {
+			content = bytes.ToValidUTF8(content, []byte("\ufffd"))
+		}
 		if at := s.pattern.FindIndex(content); at != nil {
 			if s.more = len(s.matches) == maxMatches; !s.more {
 				s.matches = append(s.matches, match{Path: entry.Name, Line: line.Number, Text: around(content, at[0])})

@@ -39,14 +39,14 @@ func load(path tree.Path) (version, error) {
 	return version{exists: true, stamp: fmt.Sprintf("%d bytes at %d", info.Size(), info.ModTime().UnixNano())}, nil
 }
 
-func (v version) document() (text.Document, error) {
+func (v version) document(encoding text.Encoding) (text.Document, error) {
 	switch {
 	case !v.exists:
 		return text.Document{}, fs.ErrNotExist
 	case v.stamp != "":
 		return text.Document{}, text.ErrTooLarge
 	}
-	return text.Decode(v.data)
+	return text.Decode(v.data, encoding)
 }
 
 func (v version) equal(other version) bool {

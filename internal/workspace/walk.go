@@ -6,7 +6,9 @@ import (
 	"io/fs"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/bmatcuk/doublestar/v4"
 
@@ -46,6 +48,31 @@ type omissions struct {
 	heldBack   int
 	unreadable int
 	bulky      []string
+	// misnamed have names that are not UTF-8. JSON would turn such a name into that of another file.
+	misnamed fileNames
+}
+
+// maxNamed is how many files a note names.
+const maxNamed = 10
+
+// fileNames counts files, and keeps the first few names for a note.
+type fileNames struct {
+	count  int
+	quoted []string
+}
+
+func (f *fileNames) add(name string) {
+	if f.count++; f.count <= maxNamed {
+		f.quoted = append(f.quoted, strconv.Quote(name))
+	}
+}
+
+func (f fileNames) String() string {
+	names := strings.Join(f.quoted, ", ")
+	if f.count > maxNamed {
+		return fmt.Sprintf("%s and %d more", names, f.count-maxNamed)
+	}
+	return names
 }
 
 func (o omissions) notes() []string {
@@ -58,6 +85,9 @@ func (o omissions) notes() []string {
 	}
 	if len(o.bulky) > 0 {
 		notes = append(notes, fmt.Sprintf("Did not look inside %s: name one in path to do so.", strings.Join(o.bulky, ", ")))
+	}
+	if o.misnamed.count > 0 {
+		notes = append(notes, fmt.Sprintf("Left out names that are not UTF-8, which only run_command can reach: %s.", o.misnamed))
 	}
 	return notes
 }
@@ -80,6 +110,12 @@ func (w *Workspace) walk(ctx context.Context, call *worker.Call, name string, fi
 				heldFolder = entry.Real + "/"
 			}
 			return nil
+		}
+		if !utf8.ValidString(entry.Name) {
+			if entry.Type.IsDir() || filter.matches(entry) {
+				left.misnamed.add(entry.Name)
+			}
+			return fs.SkipDir
 		}
 		if filter.matches(entry) {
 			if err := visit(entry); err != nil {

@@ -54,7 +54,7 @@ func TestSearchFindsLinesInAnyTextFile(t *testing.T) {
 		"long": strings.Repeat("é", 1000) + "needle!" + strings.Repeat("é", 1000),
 	})
 	same(t, succeeds[searchOut](t, h.call("search_files", args{"pattern": "^soup$"})),
-		searchOut{Matches: []match{{"a.txt", 2, "soup"}, {"crlf.md", 2, "soup"}, {"wide.txt", 1, "soup"}}})
+		searchOut{Matches: []match{{"a.txt", 2, "soup"}, {"crlf.md", 2, "soup"}, {"wide.txt", 1, "soup"}}, Notes: []string{`Did not search files that are binary: "binary".`}})
 	same(t, succeeds[searchOut](t, h.call("search_files", args{"pattern": "(?i)SOUP", "glob": "*.md"})).Matches, []match{{"crlf.md", 2, "soup"}})
 	same(t, succeeds[searchOut](t, h.call("search_files", args{"pattern": "soup", "path": "a.txt"})).Matches, []match{{"a.txt", 2, "soup"}})
 	same(t, succeeds[searchOut](t, h.call("search_files", args{"pattern": "needle"})).Matches,

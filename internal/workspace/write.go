@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/toolbus/toolbus/bus/worker"
+	"github.com/toolbus/toolbus/internal/workspace/text"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -15,23 +16,33 @@ var writeTool = worker.Tool{
 }
 
 type writeIn struct {
-	Path    string `json:"path" jsonschema:"the file, relative to the workspace"`
-	Content string `json:"content" jsonschema:"the whole of the new content"`
+	Path     string `json:"path" jsonschema:"the file, relative to the workspace"`
+	Content  string `json:"content" jsonschema:"the whole of the new content"`
+	Encoding string `json:"encoding,omitempty" jsonschema:"the encoding to write, such as windows-1252 or shift_jis; needed to replace a file that is not UTF-8"`
 }
 
 func (in writeIn) file() string { return in.Path }
 
+func (in writeIn) encoding() (text.Encoding, error) { return lookupEncoding(in.Encoding) }
+
 func (in writeIn) apply(before version) (changed, error) {
-	// A file that is missing, or is not text, has no encoding to keep: the empty document writes plain UTF-8.
-	document, _ := before.document()
-	data := document.Rewrite(in.Content).Bytes()
+	encoding, err := in.encoding()
+	if err != nil {
+		return changed{}, err
+	}
+	data, err := text.Rewrite(before.data, in.Content, encoding)
+	if err != nil {
+		return changed{}, err
+	}
 	verb := "created"
 	if before.exists {
 		verb = "replaced"
 	}
-	return changed{
-		after: version{exists: true, data: data}, basis: before.fingerprint(), summary: verb + ", " + count(len(data), "byte"),
-	}, nil
+	summary := verb + ", " + count(len(data), "byte")
+	if in.Encoding != "" {
+		summary += " in " + encoding.String()
+	}
+	return changed{after: version{exists: true, data: data}, basis: before.fingerprint(), summary: summary}, nil
 }
 
 func (w *Workspace) planWrite(_ context.Context, request *schemas.PlanRequest, in writeIn) (schemas.Plan, error) {

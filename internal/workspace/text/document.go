@@ -1,7 +1,6 @@
 package text
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"strings"
@@ -21,49 +20,61 @@ func (e *AmbiguousError) Error() string { return fmt.Sprintf("contains old_text 
 // MaxDocument is the size in bytes of the largest file that can be edited.
 const MaxDocument = 16 << 20
 
-// Document is a whole text file. The zero value is an empty one.
+// Document is a whole text file.
 type Document struct {
-	format format
-	// body has the file's own line ends.
+	encoding Encoding
+	// stored is what follows the byte order mark.
+	stored []byte
+	// body is the same in UTF-8, with the file's own line ends.
 	body string
 }
 
-// Decode reads a file's bytes. It fails with ErrBinary unless Bytes would give the same ones back.
-func Decode(data []byte) (Document, error) {
-	format, isText := sniff(data, int64(len(data)))
-	if !isText {
-		return Document{}, ErrBinary
+// Decode reads a file's bytes. It fails with ErrBinary or an *EncodingError unless all of them are text.
+func Decode(data []byte, named Encoding) (Document, error) {
+	encoding, err := encodingOf(data, int64(len(data)), named)
+	if err != nil {
+		return Document{}, err
 	}
-	body := data[len(format.mark):]
-	if format.wide == nil {
-		return Document{format: format, body: string(body)}, nil
+	stored := data[min(len(data), len(encoding.mark)):] // an empty file has yet to get its mark
+	body := encoding.decode(stored)
+	if line := firstInvalidLine(body); line > 0 {
+		return Document{}, encoding.invalidAt(line)
 	}
-	body, err := format.wide.NewDecoder().Bytes(body)
-	document := Document{format: format, body: string(body)}
-	if err != nil || !bytes.Equal(document.Bytes(), data) {
-		return Document{}, ErrBinary
-	}
-	return document, nil
+	return Document{encoding: encoding, stored: stored, body: body}, nil
 }
 
+// Encoding is the one that the document is stored in.
+func (d Document) Encoding() Encoding { return d.encoding }
+
 // Bytes is the document as it is stored.
-func (d Document) Bytes() []byte {
-	body := d.body
-	if d.format.wide != nil {
-		body, _ = d.format.wide.NewEncoder().String(body) // UTF-16 can hold every character
-	}
-	return []byte(d.format.mark + body)
-}
+func (d Document) Bytes() []byte { return append([]byte(d.encoding.mark), d.stored...) }
 
 // Plain is the document as a model sees it.
 func (d Document) Plain() string { return withLF(d.body) }
 
-// Rewrite replaces all of the text.
-func (d Document) Rewrite(content string) Document {
-	if d.format.mark != "" {
+// Rewrite gives the bytes that replace a file's with new content. They are in the named encoding. With none named
+// they are in the file's own, so it fails if that is not known.
+func Rewrite(data []byte, content string, named Encoding) ([]byte, error) {
+	old, err := Decode(data, named)
+	switch {
+	case err == nil && named.allows(old.encoding):
+	case named.name != "":
+		if err != nil {
+			old.body = string(data) // to see its line ends
+		}
+		content, old = old.withOwnLineEnds(content), Document{encoding: named.forNewFile()}
+	case string(data) == content: // as when a write is repeated after a crash
+		return data, nil
+	case errors.Is(err, ErrBinary):
+		return nil, encodingErrorf("is binary, or UTF-16 with no byte order mark: set encoding to what it should be in, such as utf-8, to replace it")
+	default:
+		return nil, err
+	}
+	if old.encoding.mark != "" {
 		content = strings.TrimPrefix(content, "\ufeff")
 	}
-	return Document{format: d.format, body: d.withOwnLineEnds(content)}
+	rewritten, err := old.replace([]span{{0, len(old.body)}}, old.withOwnLineEnds(content))
+	return rewritten.Bytes(), err
 }
 
 // Edited is the outcome of an edit.
@@ -87,27 +98,33 @@ func (d Document) Edit(oldText, newText string, all bool) (Edited, error) {
 		return Edited{}, ErrTooLarge
 	}
 
-	var body, touched strings.Builder
-	rest := d.body
-	done, noted := 0, 0 // how much of plain has gone into body, and has been considered for touched
+	var touched strings.Builder
+	spans := make([]span, 0, matches)
+	done, noted := 0, 0 // how much of plain has been searched, and has been considered for touched
+	end := 0            // the place in the body that corresponds to done
 	for range matches {
 		start := done + strings.Index(plain[done:], oldText)
-		kept := storedLength(rest, start-done)
-		body.WriteString(rest[:kept])
-		body.WriteString(newText)
-		rest = rest[kept+storedLength(rest[kept:], len(oldText)):]
+		begin := end + lengthInBody(d.body[end:], start-done)
+		end = begin + lengthInBody(d.body[begin:], len(oldText))
+		spans = append(spans, span{begin, end})
 		if done = start + len(oldText); done > noted {
 			from := noted + strings.LastIndexByte(plain[noted:max(noted, start)], '\n') + 1
 			noted = endOfLine(plain, done-1)
 			touched.WriteString(plain[from:noted])
 		}
 	}
-	body.WriteString(rest)
-	return Edited{Document{format: d.format, body: body.String()}, matches, touched.String()}, nil
+	edited, err := d.replace(spans, newText)
+	if err != nil {
+		return Edited{}, err
+	}
+	if d.encoding.mark == "" && LeavesUTF8(d.stored, edited.stored) {
+		return Edited{}, encodingErrorf("is valid UTF-8, and an edit in %s would mix the two: leave out encoding, or replace all of it with write_file", d.encoding)
+	}
+	return Edited{edited, matches, touched.String()}, nil
 }
 
-// storedLength is the number of bytes at the start of body that make up so many bytes of plain text.
-func storedLength(body string, plainLength int) int {
+// lengthInBody is the number of bytes at the start of body that make up so many bytes of plain text.
+func lengthInBody(body string, plainLength int) int {
 	length := 0
 	for range plainLength {
 		if strings.HasPrefix(body[length:], "\r\n") {

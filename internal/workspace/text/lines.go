@@ -6,6 +6,9 @@ import (
 	"context"
 	"errors"
 	"io"
+	"unicode/utf8"
+
+	"golang.org/x/text/transform"
 )
 
 // ErrBinary says that a file is not text.
@@ -19,55 +22,62 @@ type Line struct {
 	Text []byte
 	// Clipped says that the line was longer than Text.
 	Clipped bool
+	// Invalid says that the line has bytes that its encoding does not define. Text is then not valid UTF-8.
+	Invalid bool
 }
 
 // Scanner reads files of any size a line at a time, in bounded memory. It may be used for one file after another.
 type Scanner struct {
 	// MaxLine is the most bytes of a line that are kept.
 	MaxLine int
+	// Encoding is that of files with no byte order mark.
+	Encoding Encoding
 
 	raw  *bufio.Reader
 	line []byte
 }
 
-// Scan visits each line of a file of the given size, until visit returns false.
+// Scan visits each line of a file of the given size, until visit returns false. It goes on past invalid lines, and
+// then returns an *EncodingError about the first.
 func (s *Scanner) Scan(ctx context.Context, file io.Reader, size int64, visit func(Line) bool) error {
-	reader, err := s.decode(file, size)
+	reader, encoding, err := s.decode(file, size)
 	if err != nil {
 		return err
 	}
+	var invalid error
 	for number := 1; ; number++ {
 		clipped, err := s.readLine(ctx, reader)
 		last := errors.Is(err, io.EOF)
 		if err != nil && !last {
 			return err
 		}
-		if len(s.line) == 0 || !visit(Line{Number: number, Text: s.line, Clipped: clipped}) || last {
-			return nil
+		line := Line{Number: number, Text: s.line, Clipped: clipped, Invalid: !utf8.Valid(s.line)}
+		if line.Invalid && invalid == nil {
+			invalid = encoding.invalidAt(number)
+		}
+		if len(s.line) == 0 || !visit(line) || last {
+			return invalid
 		}
 	}
 }
 
-func (s *Scanner) decode(file io.Reader, size int64) (*bufio.Reader, error) {
+func (s *Scanner) decode(file io.Reader, size int64) (*bufio.Reader, Encoding, error) {
 	if s.raw == nil {
 		s.raw = bufio.NewReaderSize(nil, 64<<10)
 	}
 	s.raw.Reset(file)
 	head, err := s.raw.Peek(sniffBytes)
 	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
+		return nil, Encoding{}, err
 	}
-	format, isText := sniff(head, size)
-	if !isText {
-		return nil, ErrBinary
+	encoding, err := encodingOf(head, size, s.Encoding)
+	if err == nil {
+		_, err = s.raw.Discard(min(len(head), len(encoding.mark)))
 	}
-	if _, err := s.raw.Discard(len(format.mark)); err != nil {
-		return nil, err
+	if err != nil || encoding.IsUTF8() {
+		return s.raw, encoding, err
 	}
-	if format.wide != nil {
-		return bufio.NewReader(format.wide.NewDecoder().Reader(s.raw)), nil
-	}
-	return s.raw, nil
+	return bufio.NewReader(transform.NewReader(s.raw, newDecoder(encoding.codec))), encoding, nil
 }
 
 func (s *Scanner) readLine(ctx context.Context, reader *bufio.Reader) (clipped bool, err error) {

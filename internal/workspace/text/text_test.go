@@ -5,17 +5,8 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"unicode/utf8"
 )
-
-func scanAll(t *testing.T, data []byte) (string, error) {
-	var all []byte
-	scanner := Scanner{MaxLine: MaxDocument}
-	err := scanner.Scan(t.Context(), bytes.NewReader(data), int64(len(data)), func(line Line) bool {
-		all = append(all, line.Text...)
-		return true
-	})
-	return string(all), err
-}
 
 func TestFilesReadCleanAndKeepTheirForm(t *testing.T) {
 	for name, tc := range map[string]struct{ stored, edited, rewritten string }{
@@ -26,21 +17,21 @@ func TestFilesReadCleanAndKeepTheirForm(t *testing.T) {
 		"UTF-16LE": {"\xff\xfea\x00\n\x00b\x00\n\x00", "\xff\xfea\x00\n\x00\xe9\x00\n\x00\n\x00", "\xff\xfec\x00\n\x00"},
 		"UTF-16BE": {"\xfe\xff\x00a\x00\n\x00b\x00\n", "\xfe\xff\x00a\x00\n\x00\xe9\x00\n\x00\n", "\xfe\xff\x00c\x00\n"},
 	} {
-		if got, err := scanAll(t, []byte(tc.stored)); got != "a\nb\n" {
+		if got, err := scanIn(t, []byte(tc.stored), Encoding{}); got != "a\nb\n" {
 			t.Errorf("%s reads as %q, %v", name, got, err)
 		}
-		document, _ := Decode([]byte(tc.stored))
+		document, _ := Decode([]byte(tc.stored), Encoding{})
 		if edited, err := document.Edit("b", "é\n", false); string(edited.Bytes()) != tc.edited {
 			t.Errorf("%s is edited to %q, %v", name, edited.Bytes(), err)
 		}
-		if got := document.Rewrite("c\n").Bytes(); string(got) != tc.rewritten {
+		if got, _ := Rewrite([]byte(tc.stored), "c\n", Encoding{}); string(got) != tc.rewritten {
 			t.Errorf("%s is rewritten as %q", name, got)
 		}
 	}
 }
 
 func TestAnEditKeepsBytesThatAreNotUTF8(t *testing.T) {
-	document, _ := Decode([]byte("caf\xe9\nx = 1\ny = 1, 1\nz\n"))
+	document, _ := Decode([]byte("caf\xe9\nx = 1\ny = 1, 1\nz\n"), named(t, "latin1"))
 	edited, err := document.Edit("1", "2", true)
 	if string(edited.Bytes()) != "caf\xe9\nx = 2\ny = 2, 2\nz\n" || edited.Touched != "x = 1\ny = 1, 1\n" || edited.Replacements != 3 {
 		t.Errorf("%+v, %v", edited, err)
@@ -56,8 +47,8 @@ func TestOverlappingMatchesAreAmbiguous(t *testing.T) {
 
 func TestBinaryFilesAreNotText(t *testing.T) {
 	for _, data := range []string{"\xff\xfe\x00", "a\x00b", "\xff\xfe\x00\x00a\x00\x00\x00", "%PDF-1.4\n\xe2\xe3", "\xff\xd8\xff\xe0"} {
-		_, scanErr := scanAll(t, []byte(data))
-		if _, err := Decode([]byte(data)); !errors.Is(err, ErrBinary) || !errors.Is(scanErr, ErrBinary) {
+		_, scanErr := scanIn(t, []byte(data), Encoding{})
+		if _, err := Decode([]byte(data), Encoding{}); !errors.Is(err, ErrBinary) || !errors.Is(scanErr, ErrBinary) {
 			t.Errorf("%q: %v, %v", data, err, scanErr)
 		}
 	}
@@ -68,15 +59,15 @@ func FuzzEdit(f *testing.F) {
 	f.Add([]byte("a\r\nb\nc\r\nb\n"), "b\n", "d\ne")
 	f.Add([]byte("\xff\xfea\x00\r\x00\n\x00"), "\n", "")
 	f.Fuzz(func(t *testing.T, data []byte, oldText, newText string) {
-		document, err := Decode(data)
+		document, err := Decode(data, Encoding{})
 		if err != nil {
 			return
 		}
 		plain := document.Plain()
-		if scanned, err := scanAll(t, data); scanned != plain || !bytes.Equal(document.Bytes(), data) {
+		if scanned, err := scanIn(t, data, Encoding{}); scanned != plain || !bytes.Equal(document.Bytes(), data) {
 			t.Fatalf("scanned %q (%v), decoded %q, encoded %q", scanned, err, plain, document.Bytes())
 		}
-		if oldText == "" {
+		if oldText == "" || !utf8.ValidString(oldText) || !utf8.ValidString(newText) { // arguments come from JSON
 			return
 		}
 		edited, err := document.Edit(oldText, newText, true)

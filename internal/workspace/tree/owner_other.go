@@ -7,4 +7,6 @@ import (
 	"os"
 )
 
-func copyOwner(*os.File, fs.FileInfo) {}
+func copyOwner(*os.File, fs.FileInfo) (ownerKept, groupKept bool) { return true, true }
+
+func linkCount(fs.FileInfo) int { return 1 }

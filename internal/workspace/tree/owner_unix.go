@@ -9,8 +9,24 @@ import (
 )
 
 // copyOwner does what it may: only root can give a file away, while anyone can choose among their own groups.
-func copyOwner(file *os.File, from fs.FileInfo) {
-	if stat, known := from.Sys().(*syscall.Stat_t); known && file.Chown(int(stat.Uid), int(stat.Gid)) != nil {
-		_ = file.Chown(-1, int(stat.Gid))
+func copyOwner(file *os.File, from fs.FileInfo) (ownerKept, groupKept bool) {
+	want, known := from.Sys().(*syscall.Stat_t)
+	if !known || file.Chown(int(want.Uid), int(want.Gid)) == nil {
+		return true, true
 	}
+	_ = file.Chown(-1, int(want.Gid))
+	// Some file systems refuse every change of owner, and give all files the same one.
+	info, err := file.Stat()
+	if err != nil {
+		return false, false
+	}
+	got, known := info.Sys().(*syscall.Stat_t)
+	return known && got.Uid == want.Uid, known && got.Gid == want.Gid
+}
+
+func linkCount(info fs.FileInfo) int {
+	if stat, known := info.Sys().(*syscall.Stat_t); known {
+		return int(stat.Nlink)
+	}
+	return 1
 }

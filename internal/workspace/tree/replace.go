@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"strings"
+	"syscall"
 )
 
 // draftPrefix starts the name of a file that is still being written.
@@ -22,7 +23,7 @@ func (p Path) Lock() (unlock func()) {
 }
 
 // Replace gives the file new content, whole or not at all, even across a power cut. It makes missing folders, and
-// keeps the mode and, where it may, the owner of a file that exists.
+// keeps the mode, the extended attributes and, where it may, the owner of a file that exists.
 func (p Path) Replace(content []byte) error {
 	dir, err := p.openFolder(path.Dir(p.Real), true)
 	if err != nil {
@@ -45,7 +46,7 @@ func (p Path) Replace(content []byte) error {
 	}
 
 	draft := draftPrefix + rand.Text()
-	if err = writeDraft(dir, draft, content, old); err == nil {
+	if err = p.writeDraft(dir, draft, content, old); err == nil {
 		err = dir.Rename(draft, name)
 	}
 	if err != nil {
@@ -59,7 +60,7 @@ func (p Path) Replace(content []byte) error {
 	return nil
 }
 
-func writeDraft(dir *os.Root, name string, content []byte, old fs.FileInfo) error {
+func (p Path) writeDraft(dir *os.Root, name string, content []byte, old fs.FileInfo) error {
 	mode := fs.FileMode(0o666)
 	if old != nil {
 		mode = 0o600 // until it has the old file's owner and mode
@@ -70,11 +71,40 @@ func writeDraft(dir *os.Root, name string, content []byte, old fs.FileInfo) erro
 	}
 	_, err = file.Write(content)
 	if err == nil && old != nil {
-		copyOwner(file, old)
-		err = file.Chmod(old.Mode().Perm())
+		err = p.copyAccess(dir, file)
 	}
 	if err == nil {
 		err = file.Sync()
 	}
 	return errors.Join(err, file.Close())
+}
+
+// copyAccess gives a draft what decides who can use the file that it will replace, and fails rather than let others in.
+func (p Path) copyAccess(dir *os.Root, draft *os.File) error {
+	name := path.Base(p.Real)
+	old, info, err := p.openFile(dir, name)
+	if err != nil {
+		return err
+	}
+	defer old.Close()
+
+	ownerKept, groupKept := copyOwner(draft, info)
+	if !ownerKept {
+		// A rename needs only the folder, so it would take over a file that its owner does not let us write.
+		writable, err := dir.OpenFile(name, os.O_WRONLY|syscall.O_NONBLOCK, 0)
+		if err != nil {
+			return err
+		}
+		writable.Close()
+	}
+	mode := info.Mode().Perm()
+	if groupHasOwnRights := mode>>3&0o7 != mode&0o7; !groupKept && groupHasOwnRights {
+		return ErrAccessNotKept
+	}
+	if err := copyAttributes(draft, old); errors.Is(err, fs.ErrPermission) {
+		return ErrAccessNotKept
+	} else if err != nil {
+		return err
+	}
+	return draft.Chmod(mode)
 }

@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/toolbus/toolbus/internal/workspace/hidden"
 )
@@ -48,7 +49,19 @@ func (t *Tree) Resolve(name string) (Path, error) {
 	if info, err := t.root.Lstat(p.Real); err == nil && p.hidden.Is(info) {
 		return Path{}, ErrHidden
 	}
+	if !utf8.ValidString(p.Real) { // a permission could not name it
+		return Path{}, ErrNameNotUTF8
+	}
 	return p, nil
+}
+
+// OtherLinks is how many other hard links the regular file at the path has now.
+func (p Path) OtherLinks() int {
+	info, err := p.tree.root.Lstat(p.Real)
+	if err != nil || !info.Mode().IsRegular() {
+		return 0
+	}
+	return max(0, linkCount(info)-1)
 }
 
 // IsFile reports whether there is a regular file at the path now.

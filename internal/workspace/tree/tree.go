@@ -25,6 +25,9 @@ var (
 	ErrNotFolder = errors.New("has a file where a folder is needed")
 	ErrSpecial   = errors.New("is a pipe, socket or device, not a file")
 	ErrReadOnly  = errors.New("is read-only")
+
+	ErrNameNotUTF8   = errors.New("leads to a name that is not UTF-8")
+	ErrAccessNotKept = errors.New("was left alone, since its group or extended attributes could not be kept")
 )
 
 // Tree is a folder. It is safe for concurrent use.

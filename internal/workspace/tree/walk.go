@@ -25,7 +25,7 @@ func (e Entry) Open() (*os.File, fs.FileInfo, error) { return e.openFile(e.dir, 
 
 // Walk visits everything below the folder at the path, in order of name, or just the file there. It follows no
 // links, and passes over hidden files as if they were not there. The visitor may return fs.SkipDir for a folder,
-// or fs.SkipAll. Walk returns the number of folders that it could not read.
+// or fs.SkipAll. Walk returns the number of files and folders that it could not read.
 func (p Path) Walk(ctx context.Context, visit func(Entry) error) (unreadable int, err error) {
 	w := walker{visit: visit}
 	if p.IsFile() {
@@ -72,6 +72,9 @@ func (w *walker) folder(ctx context.Context, dir *os.Root, parent Entry) error {
 		entry.Name, entry.Real = path.Join(parent.Name, name), path.Join(parent.Real, name)
 		entry.Inside, entry.dir = path.Join(parent.Inside, name), dir
 		info, err := dir.Lstat(name)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			w.unreadable++
+		}
 		if err != nil || strings.HasPrefix(name, draftPrefix) || entry.hidden.Is(info) || entry.covered(entry.Real) {
 			continue
 		}
