@@ -15,10 +15,10 @@ func TestFilesAsPeopleWriteThem(t *testing.T) {
 	const calls, message = `"calls":[` + call + `]`, `{"role":"assistant","content":[{"type":"tool_use","id":"t","name":"a","input":{}}]}`
 	for text, want := range map[string]string{
 		call: calls,
-		"\ufeff```json\r\n[ // one\r\n" + call + ",]\r\n```":    calls,
-		strings.Join(strings.Split(call, ""), "\x00") + "\x00":  calls,
-		`{"On_Denial":"CALL",` + calls + `}`:                    calls + `,"on_denial":"call"`,
-		`{"specversion":"1.0","id":"e","data":{` + calls + `}}`: `"batch_id":"e",` + calls,
+		"\ufeff```json\r\n[ // one\r\n" + call + ",]\r\n```":                calls,
+		"\xff\xfe" + strings.Join(strings.Split(call, ""), "\x00") + "\x00": calls,
+		`{"On_Denial":"CALL",` + calls + `}`:                                calls + `,"on_denial":"call"`,
+		`{"specversion":"1.0","id":"e","data":{` + calls + `}}`:             `"batch_id":"e",` + calls,
 		message:                       `"format":"anthropic","message":` + message,
 		`{"message":` + message + `}`: `"format":"anthropic","message":` + message,
 	} {

@@ -5,8 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"unicode"
+	"io"
+	"regexp"
+	"strings"
 	"unicode/utf8"
+
+	"github.com/tailscale/hujson"
 )
 
 // JSON decodes a file's bytes and gives standard JSON. Comments, trailing commas and unusual spaces between values are
@@ -16,99 +20,72 @@ func JSON(data []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if text, err = Standardize(text); err != nil {
-		return nil, err
+	return Standardize(text)
+}
+
+// maxBrackets bounds the depth that hujson can reach. It has no limit of its own, and would overflow the stack.
+const maxBrackets = 200_000
+
+// Standardize is the blanking that JSON does, on decoded text that holds one value.
+func Standardize(text []byte) ([]byte, error) {
+	if json.Valid(text) {
+		return text, nil
 	}
-	if len(bytes.TrimSpace(text)) == 0 {
-		return nil, &Error{Line: 1, Cause: "there is no JSON value"}
+	if bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) <= maxBrackets {
+		source := append(blankOddSpaces(text), '\n') // hujson wants a line end after a last comment
+		value, err := hujson.Parse(source)
+		if err != nil {
+			return nil, describe(source, value, err)
+		}
+		value.Standardize()
+		text = bytes.TrimSuffix(value.Pack(), []byte("\n"))
 	}
 	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage))); ok {
-		return nil, describe(text, syntax)
+		return nil, errorAt(text, max(int(syntax.Offset)-1, 0), "not valid JSON: "+syntax.Error())
 	}
 	return text, nil
 }
 
-// Standardize is the blanking that JSON does, on decoded text that may hold any number of values.
-func Standardize(text []byte) ([]byte, error) {
-	out := bytes.Clone(text)
-	comma := -1   // of a comma that follows a value, with nothing after it yet
-	var last byte // the latest character that is not space or comment
-	for i := 0; i < len(out); {
-		skip, err := ignorable(out, i)
-		if err != nil {
-			return nil, err
+// oddSpace matches the spaces that come with text pasted from a web page. It matches strings and comments too, so that
+// what is inside them is passed over.
+var oddSpace = regexp.MustCompile(`"(?:[^"\\\n]|\\.)*"|//.*|/\*(?s:.*?)\*/|[\p{Z}\v\f\x{85}\x{200b}\x{feff}]`)
+
+func blankOddSpaces(text []byte) []byte {
+	return oddSpace.ReplaceAllFunc(text, func(found []byte) []byte {
+		if found[0] == '"' || found[0] == '/' {
+			return found
 		}
-		if skip > 0 {
-			blank(out[i : i+skip])
-			i += skip
-			continue
-		}
-		c := out[i]
-		if comma >= 0 && (c == '}' || c == ']') {
-			out[comma] = ' '
-		}
-		comma = -1
-		if c == ',' && last != '[' && last != '{' && last != ',' {
-			comma = i
-		}
-		last = c
-		if i++; c == '"' {
-			i = stringEnd(out, i)
-		}
-	}
-	return out, nil
+		return []byte(" ")
+	})
 }
 
-// ignorable is the length of the comment or space at the offset.
-func ignorable(text []byte, offset int) (int, error) {
-	rest := text[offset:]
-	switch r, size := utf8.DecodeRune(rest); {
-	case unicode.IsSpace(r) || r == '\u200b' || r == '\ufeff':
-		return size, nil
-	case bytes.HasPrefix(rest, []byte("//")):
-		line, _, _ := bytes.Cut(rest, []byte("\n"))
-		return len(line), nil
-	case bytes.HasPrefix(rest, []byte("/*")):
-		inside, _, closed := bytes.Cut(rest[2:], []byte("*/"))
-		if !closed {
-			return 0, errorAt(text, offset, "a comment starts here and never ends")
-		}
-		return len(inside) + len("/**/"), nil
-	default:
-		return 0, nil
+// describe words an error of hujson's for a person. The partial value is what had been parsed by then.
+func describe(text []byte, partial hujson.Value, err error) *Error {
+	var line, column int
+	if _, scanErr := fmt.Sscanf(err.Error(), "hujson: line %d, column %d:", &line, &column); scanErr != nil {
+		return &Error{Line: 1, Cause: "not valid JSON: " + err.Error()}
 	}
-}
-
-func stringEnd(text []byte, i int) int {
-	for ; i < len(text); i++ {
-		switch text[i] {
-		case '\\':
-			i++
-		case '"', '\n':
-			return i + 1
-		}
-	}
-	return len(text)
-}
-
-func blank(text []byte) {
-	for i, c := range text {
-		if c != '\n' {
-			text[i] = ' '
-		}
-	}
-}
-
-func describe(text []byte, syntax *json.SyntaxError) *Error {
-	offset := min(max(int(syntax.Offset)-1, 0), len(bytes.TrimRight(text, " \n"))-1)
-	cause := syntax.Error()
-	switch r, _ := utf8.DecodeRune(text[offset:]); {
-	case r == '“' || r == '”' || r == '‘' || r == '’' || r == '\'':
+	rest := bytes.SplitAfterN(text, []byte("\n"), line)[line-1][column-1:]
+	cause := errors.Unwrap(err).Error()
+	switch r, _ := utf8.DecodeRune(rest); {
+	case errors.Is(err, io.ErrUnexpectedEOF) && bytes.HasPrefix(rest, []byte("/*")):
+		return &Error{Line: line, Cause: "a comment starts here and never ends"}
+	case errors.Is(err, io.ErrUnexpectedEOF) && partial.Value == nil && partial.StartOffset == len(text):
+		return &Error{Line: 1, Cause: "there is no JSON value"}
+	case errors.Is(err, io.ErrUnexpectedEOF) && strings.HasPrefix(cause, "parsing string"):
+		return errorAt(text, bytes.LastIndexByte(text, '"'), `not valid JSON: a string never ends: close it, and write a backslash as \\`)
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return errorAt(text, len(bytes.TrimRight(text, " \t\n")), "not valid JSON: unexpected end of JSON input")
+	case strings.ContainsRune("“”‘’'", r):
 		cause = fmt.Sprintf("found the quote %c, where JSON takes only \"", r)
-	case r >= utf8.RuneSelf && r != utf8.RuneError:
+	case r >= utf8.RuneSelf:
 		cause = fmt.Sprintf("unexpected character %q", r)
-	case bytes.Contains([]byte(cause), []byte("escape")):
-		cause += `: write a backslash as \\`
+	case strings.HasPrefix(cause, "invalid literal"):
+		// hujson quotes the whole literal, which may be a secret, and does not say what is wrong with it.
+		cause = fmt.Sprint(json.Unmarshal(rest, new(json.RawMessage)))
+		if strings.Contains(cause, "escape") {
+			cause += `: write a backslash as \\`
+		}
 	}
-	return errorAt(text, offset, "not valid JSON: "+cause)
+	return &Error{Line: line, Cause: "not valid JSON: " + cause}
 }

@@ -4,13 +4,14 @@ package textfile
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
 	"regexp"
-	"unicode/utf16"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // Error is a fault in the text.
@@ -46,15 +47,12 @@ func Read(path string) ([]byte, error) {
 	return text, nil
 }
 
-// Decode gives UTF-8 with LF line ends, and with no byte order mark or surrounding Markdown code fence. It takes UTF-8
-// and UTF-16, and refuses other encodings rather than guess which is meant.
+// Decode gives UTF-8 with LF line ends, and with no byte order mark or surrounding Markdown code fence. It takes UTF-8,
+// and UTF-16 that has a byte order mark. It refuses anything else rather than guess which encoding is meant.
 func Decode(data []byte) ([]byte, error) {
-	text := data
-	if order := utf16Order(data); order != nil {
-		var err error
-		if text, err = fromUTF16(data, order); err != nil {
-			return nil, err
-		}
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, &Error{Line: 1, Cause: err.Error()}
 	}
 	text = bytes.TrimLeft(text, "\ufeff")
 	text = bytes.TrimSuffix(text, []byte{0x1a}) // the end mark that Windows' copy command adds
@@ -66,6 +64,10 @@ func Decode(data []byte) ([]byte, error) {
 		}
 		offset += size
 	}
+	// The text is valid although the bytes were not UTF-8, so they were UTF-16, whose decoder marks damage with U+FFFD.
+	if offset := bytes.IndexRune(text, utf8.RuneError); offset >= 0 && !utf8.Valid(data) {
+		return nil, errorAt(text, offset, "the UTF-16 text is damaged or cut off: save the file as UTF-8")
+	}
 	return unfence(text), nil
 }
 
@@ -73,41 +75,6 @@ var (
 	lineEnd      = regexp.MustCompile(`\r+\n|\r`)
 	openingFence = regexp.MustCompile("^\\s*(```+|~~~+)[\\w \\t-]*\n")
 )
-
-// utf16Order goes by the byte order mark, or else by a first character that is ASCII. It is nil for other text.
-func utf16Order(data []byte) binary.ByteOrder {
-	switch {
-	case len(data) < 2:
-		return nil
-	case data[0] == 0xff && data[1] == 0xfe, data[0] != 0 && data[1] == 0:
-		return binary.LittleEndian
-	case data[0] == 0xfe && data[1] == 0xff, data[0] == 0 && data[1] != 0:
-		return binary.BigEndian
-	default:
-		return nil
-	}
-}
-
-func fromUTF16(data []byte, order binary.ByteOrder) ([]byte, error) {
-	text := make([]byte, 0, len(data)/2)
-	for ; len(data) >= 2; data = data[2:] {
-		r := rune(order.Uint16(data))
-		if utf16.IsSurrogate(r) {
-			if len(data) < 4 {
-				break
-			}
-			if r = utf16.DecodeRune(r, rune(order.Uint16(data[2:]))); r == utf8.RuneError {
-				break
-			}
-			data = data[2:]
-		}
-		text = utf8.AppendRune(text, r)
-	}
-	if len(data) > 0 {
-		return nil, errorAt(text, len(text), "the UTF-16 text is damaged or cut off: save the file as UTF-8")
-	}
-	return text, nil
-}
 
 // unfence empties the lines of a fence that holds the whole text.
 func unfence(text []byte) []byte {

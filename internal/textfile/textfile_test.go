@@ -24,10 +24,8 @@ func TestSavedFormsReadLikeTheCleanText(t *testing.T) {
 	for name, saved := range map[string]string{
 		"clean": clean, "mark": "\ufeff" + clean, "two marks": "\ufeff\ufeff" + clean, "CRLF": windows, "end mark": windows + "\x1a",
 		"CR": strings.ReplaceAll(clean, "\n", "\r"), "CRCRLF": strings.ReplaceAll(clean, "\n", "\r\r\n"),
-		"UTF-16LE":         inUTF16(windows, unicode.LittleEndian, unicode.UseBOM),
-		"UTF-16BE":         inUTF16(clean, unicode.BigEndian, unicode.UseBOM),
-		"UTF-16LE no mark": inUTF16(clean, unicode.LittleEndian, unicode.IgnoreBOM),
-		"UTF-16BE no mark": inUTF16(clean, unicode.BigEndian, unicode.IgnoreBOM),
+		"UTF-16LE": inUTF16(windows, unicode.LittleEndian, unicode.UseBOM),
+		"UTF-16BE": inUTF16(clean, unicode.BigEndian, unicode.UseBOM),
 	} {
 		if got, err := Decode([]byte(saved)); err != nil || string(got) != clean {
 			t.Errorf("%s: got %q, %v", name, got, err)
@@ -57,6 +55,7 @@ func TestOtherEncodingsAreRefusedByFileAndLine(t *testing.T) {
 		"\xff\xfea\x00\n\x00b":          ":2: the UTF-16 text is damaged",
 		"\xff\xfe\x3d\xd8a\x00":         ":1: the UTF-16 text is damaged",
 		"\xff\xfe\x00\x00a\x00\x00\x00": ":1: byte 0x00",
+		"a\x00:\x00":                    ":1: byte 0x00 is not UTF-8 text: save the file as UTF-8",
 	} {
 		if err := os.WriteFile(path, []byte(saved), 0o600); err != nil {
 			t.Fatal(err)
@@ -69,7 +68,7 @@ func TestOtherEncodingsAreRefusedByFileAndLine(t *testing.T) {
 
 func TestJSONLosesCommentsAndTrailingCommasOnly(t *testing.T) {
 	t.Parallel()
-	got, err := JSON([]byte("// \"top\n{\u00a0\"u\": \"http://a/*b*/\\\",]\u00a0\", /* x\n, */ \"n\": [9007199254740995, 1.10, // c\n],\n}"))
+	got, err := JSON([]byte("// \"top\n{\u00a0\"u\": \"http://a/*b*/\\\",]\u00a0\", /* x\n, */ \"n\": [9007199254740995, 1.10, // c\n],\n} // end"))
 	var compact bytes.Buffer
 	if err != nil || json.Compact(&compact, got) != nil || bytes.Count(got, []byte("\n")) != 4 ||
 		compact.String() != "{\"u\":\"http://a/*b*/\\\",]\u00a0\",\"n\":[9007199254740995,1.10]}" {
@@ -80,17 +79,32 @@ func TestJSONLosesCommentsAndTrailingCommasOnly(t *testing.T) {
 func TestBrokenJSONNamesItsLineAndCause(t *testing.T) {
 	t.Parallel()
 	for text, want := range map[string]string{
-		"{\n\"a\": 1\n\"b\": 2}":   "line 3: not valid JSON",
-		"{\n\"a\": [1,\n\n":        "line 2: not valid JSON: unexpected end",
-		"{\n“a”: 1}":               "line 2: not valid JSON: found the quote “",
-		"{\"p\": \"C:\\Users\\\"}": `write a backslash as \\`,
-		"{}\n/* open":              "line 2: a comment starts here",
-		"[,]":                      "line 1: not valid JSON",
-		"[1,,]":                    "line 1: not valid JSON",
-		"// nothing":               "there is no JSON value",
+		"{\n\"a\": 1\n\"b\": 2}":         "line 3: not valid JSON",
+		"{\n\"a\": [1,\n\n":              "line 2: not valid JSON: unexpected end",
+		"{\n“a”: 1}":                     "line 2: not valid JSON: found the quote “",
+		"{\"p\": \"C:\\Users\\\"}":       `write a backslash as \\`,
+		"{}\n/* open":                    "line 2: a comment starts here",
+		"// c\n{\"p\": \"C:\\Users\"}":   `line 2: not valid JSON: invalid character 'U'`,
+		"{\"a\": \"open,\n\"b\": 1}":     `line 1: not valid JSON: invalid character '\n' in string`,
+		"{\"a\": 1,\n\"b\": \"open}\n\n": "line 2: not valid JSON",
+		"[1,\nTrue]":                     "line 2: not valid JSON: invalid character 'T'",
+		"{}\n{}":                         "line 2: not valid JSON",
+		"[,]":                            "line 1: not valid JSON",
+		"[1,,]":                          "line 1: not valid JSON",
+		"// nothing":                     "there is no JSON value",
 	} {
 		if _, err := JSON([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", text, err, want)
+		}
+	}
+}
+
+func TestJSONThatIsNestedWithoutEndIsAnError(t *testing.T) {
+	t.Parallel()
+	for _, depth := range []int{20_000, 3_000_000} {
+		_, err := JSON([]byte(strings.Repeat("[", depth) + strings.Repeat("]", depth)))
+		if err == nil || !strings.Contains(err.Error(), "max depth") {
+			t.Errorf("%d deep: %v", depth, err)
 		}
 	}
 }
