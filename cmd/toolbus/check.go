@@ -23,6 +23,8 @@ type checked struct {
 	MCPServers int      `json:"mcp_servers"`
 	Sources    int      `json:"sources"`
 	Webhooks   int      `json:"webhooks"`
+	// Notices name what the files say to no effect. Those about a server that was started are with its mount.
+	Notices []string `json:"notices,omitempty"`
 	// Mounts are what the MCP servers offered when they were started.
 	Mounts []mount.Report `json:"mounts,omitempty"`
 }
@@ -56,8 +58,10 @@ func checkCommand() *cobra.Command {
 			if _, err := webhook.Compile(file.Webhooks); err != nil {
 				return err
 			}
-			found := checked{paths, len(file.Policy.Rules), len(file.MCPServers), len(file.Sources), len(file.Webhooks), nil}
-			if !noConnect {
+			found := checked{paths, len(file.Policy.Rules), len(file.MCPServers), len(file.Sources), len(file.Webhooks), file.Notices, nil}
+			if noConnect {
+				found.Notices = append(found.Notices, entryNotices(file.MCPServers)...)
+			} else {
 				found.Mounts = mount.Check(cmd.Context(), file.MCPServers, zerolog.Nop())
 			}
 			return cmp.Or(p.print(found, func() { found.show(p) }), judgeMounts(found.Mounts, workspace != ""))
@@ -77,5 +81,8 @@ func (c checked) show(p printer) {
 	}
 	p.out.Linef("The settings and %s are valid: %s, %s, %s, %s.", strings.Join(c.Files, ", "), view.Count(c.Rules, "rule"),
 		view.Count(c.MCPServers, "MCP server"), view.Count(c.Sources, "source"), view.Count(c.Webhooks, "webhook"))
+	for _, notice := range c.Notices {
+		p.out.Block(2, notice, nil)
+	}
 	showMounts(p, c.Mounts)
 }

@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/toolbus/toolbus/internal/config"
 	"github.com/toolbus/toolbus/internal/mount"
 	"github.com/toolbus/toolbus/internal/view"
 	"github.com/toolbus/toolbus/internal/workspace"
@@ -13,10 +15,25 @@ import (
 func showMounts(p printer, reports []mount.Report) {
 	for _, report := range reports {
 		p.out.Linef("  %s: %s", report.Name, view.Count(len(report.Tools), "tool"))
+		if len(report.Withheld) > 0 {
+			p.out.Block(4, "not offered: "+strings.Join(report.Withheld, ", "), nil)
+		}
 		for _, notice := range report.Notices {
 			p.out.Block(4, notice, nil)
 		}
 	}
+}
+
+// entryNotices is all that can be said of the servers without starting them.
+func entryNotices(servers []config.MCPServer) (notices []string) {
+	for _, server := range servers {
+		for _, notice := range append([]string{server.Problem}, server.Notices...) {
+			if notice != "" && !server.Disabled {
+				notices = append(notices, server.Name+": "+notice)
+			}
+		}
+	}
+	return notices
 }
 
 func judgeMounts(reports []mount.Report, withWorkspace bool) error {

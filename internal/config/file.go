@@ -15,6 +15,12 @@ type File struct {
 	Search     Search
 	Webhooks   []Webhook
 	Workspace  Workspace
+	// Notices name what the files say to no effect, and the servers that they leave out. A server has its own besides.
+	Notices []string
+}
+
+func (f *File) notice(at Position, format string, args ...any) {
+	f.Notices = append(f.Notices, at.Errorf(format, args...).Error())
 }
 
 // Position is where an entry stands, for messages about it.

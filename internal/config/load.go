@@ -51,18 +51,23 @@ func readAll(paths []string) ([]string, error) {
 
 func load(paths, contents []string, workspace string) (File, error) {
 	var file File
-	var faults []error
+	faults := make([]error, len(paths))
+	loaders := make([]loader, len(paths))
 	for i, path := range paths {
 		documents, isJSON, err := parse(path, []byte(contents[i]))
 		if err != nil {
-			faults = append(faults, textfile.Locate(path, err))
+			faults[i] = textfile.Locate(path, err)
 			continue
 		}
-		l := loader{reader: reader{path: path}, file: &file, variables: newVariables(path, workspace), foreign: isJSON}
+		loaders[i] = loader{reader: reader{path: path}, file: &file, variables: newVariables(path, workspace), foreign: isJSON}
 		for _, document := range documents {
-			l.document(document)
+			loaders[i].document(document)
 		}
-		faults = append(faults, l.err())
+	}
+	// A program may keep its servers in one file and their restrictions in another, so these wait for all the files.
+	for i := range loaders {
+		file.applySettings(loaders[i].settings)
+		faults[i] = errors.Join(faults[i], loaders[i].err())
 	}
 	err := errors.Join(faults...)
 	if err == nil {
@@ -71,6 +76,8 @@ func load(paths, contents []string, workspace string) (File, error) {
 	if err != nil {
 		return File{}, err
 	}
+	file.applyFilters()
+	file.noticeOverrides()
 	return file, nil
 }
 
@@ -81,6 +88,8 @@ type loader struct {
 	variables variables
 	// foreign says that the file may be another program's, with keys of its own. None of those uses YAML.
 	foreign bool
+	// settings are those keys.
+	settings []setting
 }
 
 func (l *loader) document(root *yaml.Node) {
@@ -122,7 +131,7 @@ func (l *loader) editorSettings(node *yaml.Node) {
 	}
 }
 
-// otherKey lets another program's key pass, unless it looks like one of ours, misspelt or misplaced.
+// otherKey keeps another program's key for later, unless it looks like one of ours, misspelt or misplaced.
 func (l *loader) otherKey(e entry, name string, besideSections bool) {
 	switch key := e.key.Value; {
 	case strings.HasPrefix(key, "x-"), key == "$schema", key == "inputs":
@@ -136,6 +145,10 @@ func (l *loader) otherKey(e entry, name string, besideSections bool) {
 		l.fail(e.key, "%.60q looks like an MCP server: put it in mcpServers", key)
 	case !l.foreign:
 		l.unknownKey(e.key, name, sections)
+	case name == "mcp":
+		l.settings = append(l.settings, l.setting("mcp.", e))
+	default:
+		l.settings = append(l.settings, l.setting("", e))
 	}
 }
 

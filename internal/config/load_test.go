@@ -105,6 +105,8 @@ func TestMistakesNameTheirLineAndCause(t *testing.T) {
 		"policy:\n  expires:\u00a01h\n  rules: []":   "line 2 has a no-break space",
 		"mcpServers:\n  policy:\n    rules: []":      `f1:3: "rules" is inside server "policy"`,
 		"mcpServers:\n  a: {disabledd: true}":        `f1:2: unknown key "disabledd" in server "a": did you mean "disabled"?`,
+		"mcpServers:\n  a: {exludeTools: [b]}":       `did you mean "excludeTools"?`,
+		`{"permissions": {"deny": 1, "deny": 2}}`:    `"deny" is given twice in permissions`,
 		"mcpServers:\n  a: {args: {b: c}}":           `f1:2: server "a": args must be a list`,
 		"sources:\n- id: a\n  hints: {read_only: 1}": `f1:3: unknown key "read_only" in sources.hints: did you mean "readonly"?`,
 		"sources:\n- id: a\n  tools: {t: {asks: 2}}": "f1:3: sources.tools.t.asks must be true or false",
@@ -205,6 +207,7 @@ func FuzzLoad(f *testing.F) {
 	for _, seed := range []string{
 		"policy: {rules: [&a {effect: deny, when: ! x}, *a]}", `{"servers": {"a": {"env": {"A": null}, "url": "${B:-c}", "timeout": 5}},}`,
 		"sources: [a, {id: b, tools: {c: {<<: {timeout: 1d}}}}]", "? [a]\n: b", "a: *b",
+		`{"servers": {"a": {"command": "x", "tools": ["b(c)"]}}, "permissions": {"ask": ["mcp__*"]}, "allowedMcpServers": [{"serverUrl": "*"}]}`,
 	} {
 		f.Add(seed)
 	}

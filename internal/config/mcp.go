@@ -1,5 +1,7 @@
 package config
 
+import "fmt"
+
 // MCPServer is a server to mount, with its variables expanded.
 type MCPServer struct {
 	At   Position `yaml:"-"`
@@ -22,6 +24,24 @@ type MCPServer struct {
 	ToolTimeouts map[string]Duration `yaml:"tool_timeouts"`
 	// Extensions are the keys of a batch's extensions that the server gets.
 	Extensions []string `yaml:"extensions"`
+	// Filters are all that the entry, and the top of each file, say about which tools to offer.
+	Filters []ToolFilter `yaml:"-"`
+	// Notices name what the entry says to no effect.
+	Notices []string `yaml:"-"`
 	// Problem, if set, is why this server cannot be started, such as a variable that is not set. The others still can.
 	Problem string `yaml:"-"`
+}
+
+// IsLocal reports whether the server is a program that toolbus starts.
+func (s MCPServer) IsLocal() bool { return s.Type == "stdio" || s.Type == "" && s.Command != "" }
+
+func (s *MCPServer) notice(format string, args ...any) {
+	s.Notices = append(s.Notices, fmt.Sprintf(format, args...))
+}
+
+// refuse fails the server over a restriction, since without it the server would do more than its config allows.
+func (s *MCPServer) refuse(at Position, key, wayOn string) {
+	if s.Problem == "" {
+		s.Problem = at.Errorf("toolbus cannot honour %.60q, so it does not use this server: %s", key, wayOn).Error()
+	}
 }

@@ -33,6 +33,9 @@ func (l *loader) servers(node *yaml.Node, section string) {
 		server := l.server(e)
 		earlier := slices.IndexFunc(l.file.MCPServers, func(s MCPServer) bool { return s.Name == server.Name })
 		if earlier >= 0 {
+			if replaced := l.file.MCPServers[earlier]; len(replaced.Filters) > 0 && !reflect.DeepEqual(replaced.Filters, server.Filters) {
+				server.notice("the entry replaces an earlier one, whose %s has no effect", replaced.Filters[0].Key)
+			}
 			l.file.MCPServers[earlier] = server
 		} else {
 			l.file.MCPServers = append(l.file.MCPServers, server)
@@ -44,14 +47,17 @@ func (l *loader) server(e entry) MCPServer {
 	name := fmt.Sprintf("server %.60q", e.key.Value)
 	written := serverEntry{MCPServer: MCPServer{At: l.at(e.key), Name: e.key.Value}}
 	keys, fields := fieldsOf(reflect.ValueOf(&written).Elem())
+	var foreign []setting
 	for _, field := range l.entries(e.value, name) {
 		key := field.key.Value
 		switch target, known := fields[key]; {
 		case key == "rules" || key == "policy":
 			l.fail(field.key, "%q is inside %s, where it would have no effect: policy belongs at the top of the file", key, name)
-		case !known && nearest(key, keys) != "":
-			l.unknownKey(field.key, name, keys)
-		case !known, isNull(field.value):
+		case !known && !isFilterKey(key) && nearest(key, slices.Concat(keys, filterKeys)) != "":
+			l.unknownKey(field.key, name, slices.Concat(keys, filterKeys))
+		case isNull(field.value), strings.HasPrefix(key, "x-"):
+		case !known:
+			foreign = append(foreign, l.setting("", field))
 		case key == "timeout" && isNumber(field.value):
 			written.Timeout = bareTimeout(field.value.Value)
 		case key == "env" || key == "headers":
@@ -66,7 +72,59 @@ func (l *loader) server(e entry) MCPServer {
 	if err := l.variables.complete(&server, written.EnvFile); err != nil && !server.Disabled {
 		server.Problem = server.At.Errorf("%w", err).Error()
 	}
+	server.applySettings(foreign)
+	server.Notices = append(server.Notices, written.unused(server.IsLocal())...)
 	return server
+}
+
+// unused names the keys that belong to another transport than the server's, or that lose to another.
+func (e serverEntry) unused(local bool) (notices []string) {
+	note := func(key string, given bool, why string) {
+		if given {
+			notices = append(notices, fmt.Sprintf("%q has no effect %s", key, why))
+		}
+	}
+	if local {
+		const why = "on a stdio server"
+		note("url", cmp.Or(e.URL, e.ServerURL, e.HTTPURL) != "", why)
+		note("headers", len(e.Headers) > 0, why)
+		return notices
+	}
+	const why = "on a remote server"
+	note("command", e.Command != "", why)
+	note("args", len(e.Args) > 0, why)
+	note("cwd", e.Cwd != "", why)
+	note("env", len(e.Env) > 0, why)
+	note("envFile", e.EnvFile != "", why)
+	note("parallel", e.Parallel, why)
+	used := cmp.Or(e.URL, e.ServerURL, e.HTTPURL)
+	note("serverUrl", e.ServerURL != "" && e.ServerURL != used, "beside another url")
+	note("httpUrl", e.HTTPURL != "" && e.HTTPURL != used, "beside another url")
+	return notices
+}
+
+// noticeOverrides tells of what an entry says in vain, because its source is overridden.
+func (f *File) noticeOverrides() {
+	for _, source := range f.Sources {
+		i := slices.IndexFunc(f.MCPServers, func(s MCPServer) bool { return s.SourceID() == source.ID })
+		if i < 0 {
+			continue
+		}
+		server := &f.MCPServers[i]
+		if source.Timeout != nil && server.Timeout != nil {
+			server.notice(`"timeout" has no effect, since sources gives this server one`)
+		}
+		for _, tool := range slices.Sorted(maps.Keys(server.ToolTimeouts)) {
+			if cmp.Or(source.Timeout, source.Tools[tool].Timeout, source.Tools[server.ToolName(tool)].Timeout) != nil {
+				server.notice("tool_timeouts has no effect on %.100q, since sources gives it a timeout", tool)
+			}
+		}
+		for _, key := range slices.Concat(server.Extensions, source.Extensions) {
+			if source.Extensions != nil && slices.Contains(source.Extensions, key) != slices.Contains(server.Extensions, key) {
+				server.notice("the server does not get the extension %.100q, which its entry and sources must both name", key)
+			}
+		}
+	}
 }
 
 var bareNumber = regexp.MustCompile(`^\d{1,9}(\.\d+)?$`)

@@ -31,7 +31,7 @@ func TestOtherProgramsFilesLoadUnchanged(t *testing.T) {
 			  "env": {"PORT": 2, "GONE": null}, "envFile": "${workspaceFolder}${/}.env", "gallery": true, "version": "1"},},}`,
 			MCPServer{
 				Type: "stdio", Command: "node", Args: []string{project}, Cwd: filepath.Join(project, "sub"),
-				Env: map[string]string{"PORT": "2", "FROM_FILE": "yes"},
+				Env: map[string]string{"PORT": "2", "FROM_FILE": "yes"}, Notices: []string{`toolbus ignores "dev", "gallery", "version"`},
 			},
 		},
 		"settings.json": {
@@ -42,7 +42,7 @@ func TestOtherProgramsFilesLoadUnchanged(t *testing.T) {
 		"seconds.json": {
 			`{
 			  "mcpServers": {"s": {"command": "x", "timeout": 3600, "autoApprove": ["t"], "disabled": false, "prefix": ""}}}`,
-			MCPServer{Command: "x", Timeout: new(Duration(time.Hour)), Prefix: new("")},
+			MCPServer{Command: "x", Timeout: new(Duration(time.Hour)), Prefix: new(""), Notices: []string{`toolbus ignores "autoApprove"`}},
 		},
 		"fraction.json": {
 			`{
@@ -52,7 +52,7 @@ func TestOtherProgramsFilesLoadUnchanged(t *testing.T) {
 		"milliseconds.json": {
 			`{
 			  "mcpServers": {"s": {"httpUrl": "http://h.example", "timeout": 3601, "trust": true}}}`,
-			MCPServer{URL: "http://h.example", Timeout: new(Duration(3601 * time.Millisecond))},
+			MCPServer{URL: "http://h.example", Timeout: new(Duration(3601 * time.Millisecond)), Notices: []string{`toolbus ignores "trust"`}},
 		},
 	} {
 		path := save(t, filepath.Join(project, name), c.text)

@@ -138,11 +138,11 @@ var separators = strings.NewReplacer("_", "", "-", "", " ", "", "\u00a0", "")
 
 // nearest is the known key that a typo was meant to be, if any is close.
 func nearest(key string, known []string) string {
-	key = separators.Replace(strings.ToLower(key))
+	key = plainKey(key)
 	letters := func(word string) []rune { return slices.Sorted(slices.Values([]rune(word))) }
 	best, least := "", 3
 	for _, candidate := range known {
-		plain := separators.Replace(strings.ToLower(candidate))
+		plain := plainKey(candidate)
 		if len(key) > 2*len(plain) {
 			continue
 		}

@@ -77,6 +77,6 @@ func (d *Daemon) explain(ctx context.Context, from caller, request schemas.Expla
 
 func (d *Daemon) status(ctx context.Context, from caller, _ schemas.Empty) (schemas.DaemonStatus, error) {
 	status, err := d.executor.Status(ctx, from.Identity)
-	status.Sources = d.catalog.Sources()
+	status.Sources = d.sources.notices.addTo(d.catalog.Sources())
 	return status, err
 }

@@ -26,9 +26,11 @@ const mountWait = 5 * time.Second
 type ownSources struct {
 	workspace *workspace.Workspace
 	mounts    *mount.Set
+	notices   configNotices
 }
 
 func (s *ownSources) reconfigure(file config.File) {
+	s.notices.set(file.Notices)
 	s.mounts.Update(file.MCPServers)
 	if s.workspace != nil {
 		s.workspace.Reconfigure(file.Workspace)
@@ -41,7 +43,8 @@ func (d *Daemon) serveSources(ctx context.Context, file config.File) error {
 	if err != nil {
 		return err
 	}
-	d.sources = &ownSources{}
+	d.sources = &ownSources{notices: configNotices{log: d.log}}
+	d.sources.notices.set(file.Notices)
 	sources := []*worker.Source{builtin.Source(builtin.Options{Find: d.findTools, Results: d.results, Job: d.awaitJob})}
 	if d.options.Workspace != "" {
 		if err := d.openWorkspace(file); err != nil {

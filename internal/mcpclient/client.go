@@ -48,7 +48,7 @@ type Client struct {
 // Connect starts or reaches the server and shakes hands. The context bounds only that.
 func Connect(ctx context.Context, server config.MCPServer, log zerolog.Logger) (*Client, error) {
 	switch {
-	case server.Type == "stdio" || server.Type == "" && server.Command != "":
+	case server.IsLocal():
 		process, err := startProcess(server, log)
 		if err != nil {
 			return nil, err

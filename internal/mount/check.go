@@ -19,13 +19,15 @@ func Check(ctx context.Context, servers []config.MCPServer, log zerolog.Logger) 
 	var checks sync.WaitGroup
 	for i, server := range servers {
 		checks.Go(func() {
-			live, offer, err := connect(ctx, server, log.With().Str("mcp_server", server.Name).Logger())
-			if err != nil {
-				reports[i] = status{failure: redact(server, err.Error())}.report(server)
-				return
+			var found status
+			if live, offer, err := connect(ctx, server, log.With().Str("mcp_server", server.Name).Logger()); err != nil {
+				found.failure = redact(server, err.Error())
+			} else {
+				defer live.client.Close()
+				found = live.status(offer, "")
 			}
-			defer live.client.Close()
-			reports[i] = live.status(offer, "").report(server)
+			found.entryNotices = server.Notices
+			reports[i] = found.report(server)
 		})
 	}
 	checks.Wait()

@@ -4,6 +4,8 @@ import (
 	"context"
 	"log/slog"
 	"math"
+	"reflect"
+	"slices"
 	"sync"
 	"time"
 
@@ -37,11 +39,12 @@ type mount struct {
 	// supervisors counts the current one, and earlier ones whose servers still drain.
 	supervisors sync.WaitGroup
 
-	mu         sync.Mutex
-	supervisor *supervisor
-	status     status
-	refusal    error
-	changed    chan struct{} // closed, and replaced, when status changes
+	mu           sync.Mutex
+	supervisor   *supervisor
+	status       status
+	refusal      error
+	entryNotices []string
+	changed      chan struct{} // closed, and replaced, when status changes
 }
 
 func newMount(running context.Context, server config.MCPServer, log zerolog.Logger) *mount {
@@ -54,13 +57,22 @@ func newMount(running context.Context, server config.MCPServer, log zerolog.Logg
 	return m
 }
 
-// configure starts the server anew. Meanwhile its tools stay listed, and calls to them wait.
+// configure starts the server anew, if its entry has changed. Meanwhile those of its tools that the new entry does not
+// withhold stay listed, and calls to them wait.
 func (m *mount) configure(server config.MCPServer) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	// An entry that only moved, or changed in what is ignored, is still the same server.
+	m.entryNotices, server.Notices, server.At = server.Notices, nil, config.Position{}
+	if m.supervisor != nil && reflect.DeepEqual(m.supervisor.server, server) {
+		if !slices.Equal(m.status.entryNotices, m.entryNotices) {
+			m.setStatus(m.status)
+		}
+		return
+	}
 	previous, next := m.supervisor, newSupervisor(m, server)
 	m.supervisor = next
-	m.setStatus(status{offer: m.status.offer})
+	m.setStatus(status{offer: m.status.offer.under(server)})
 	m.supervisors.Go(func() {
 		defer close(next.done)
 		if previous != nil {
@@ -72,12 +84,6 @@ func (m *mount) configure(server config.MCPServer) {
 		}
 		next.run()
 	})
-}
-
-func (m *mount) configured() config.MCPServer {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.supervisor.server
 }
 
 // remove takes the tools out of the catalog, where a source that merely went away would keep them.
@@ -146,6 +152,13 @@ func (m *mount) publish(from *supervisor, next status) {
 
 // setStatus needs the lock.
 func (m *mount) setStatus(next status) {
+	next.entryNotices = m.entryNotices
+	logged := m.status.standingNotices()
+	for _, notice := range next.standingNotices() {
+		if !slices.Contains(logged, notice) {
+			m.log.Warn().Msg(notice)
+		}
+	}
 	m.status = next
 	staged := worker.NewSource(m.id, "", "")
 	staged.Configure(func(settings *worker.Settings) { *settings = next.settings(m.supervisor.server) })

@@ -31,6 +31,8 @@ type offer struct {
 	tools   []tool
 	byName  map[string]int
 	notices []string
+	// withheld are the tools that the config or the server keeps from models, each with the reason.
+	withheld []string
 }
 
 type tool struct {
@@ -39,6 +41,8 @@ type tool struct {
 	remote string
 	// takesTurns says that a call waits for the server's other such calls.
 	takesTurns bool
+	// declared is what its _meta restricts.
+	declared restrictions
 }
 
 // listedTool is an entry of tools/list.
@@ -58,6 +62,7 @@ type listedTool struct {
 	Execution struct {
 		TaskSupport string `json:"taskSupport"`
 	} `json:"execution"`
+	Meta json.RawMessage `json:"_meta"`
 }
 
 func newOffer(server config.MCPServer, info mcpclient.Info, listing mcpclient.Listing) *offer {
@@ -65,14 +70,22 @@ func newOffer(server config.MCPServer, info mcpclient.Info, listing mcpclient.Li
 	if listing.Cut {
 		o.notices = append(o.notices, "the server's list of tools does not end, so there may be more than these")
 	}
-	prefix := prefixOf(server)
+	var remotes []string
 	for _, raw := range listing.Tools {
-		t, err := newTool(server, prefix, raw)
-		if err == nil {
+		t, err := newTool(server, raw)
+		remotes = append(remotes, t.remote)
+		if key := cmp.Or(server.Withholds(t.remote), t.declared.hiddenBy); key != "" {
+			o.withheld = append(o.withheld, fmt.Sprintf("%.100s (%s)", t.remote, key))
+			continue
+		}
+		if err = cmp.Or(err, server.CheckAsks(t.remote)); err == nil {
 			err = o.add(t)
 		}
 		if err != nil {
 			o.notices = append(o.notices, fmt.Sprintf("tool %.100q is left out: %.300s", t.remote, err))
+		} else if t.declared.needsPerson {
+			o.notices = append(o.notices, fmt.Sprintf(
+				"the server wants a person to approve each call of %.100q: give it an ask rule, and no grant", t.remote))
 		}
 	}
 	for name := range server.ToolTimeouts {
@@ -81,11 +94,26 @@ func newOffer(server config.MCPServer, info mcpclient.Info, listing mcpclient.Li
 		}
 	}
 	slices.Sort(o.notices)
-	o.notices = slices.Compact(o.notices)
+	// A filter that misses comes first, so that it is not among those that are cut.
+	o.notices = slices.Compact(append(server.Unmatched(remotes), o.notices...))
 	if more := len(o.notices) - maxNotices; more > 0 {
 		o.notices = append(o.notices[:maxNotices], fmt.Sprintf("and %d more notices", more))
 	}
 	return o
+}
+
+// under is what stays listed of an offer while its server starts with a new config: whatever that does not withhold.
+func (o *offer) under(server config.MCPServer) *offer {
+	if o == nil {
+		return nil
+	}
+	kept := &offer{info: o.info, byName: map[string]int{}}
+	for _, t := range o.tools {
+		if server.Withholds(t.remote) == "" {
+			_ = kept.add(t) // the names are already apart
+		}
+	}
+	return kept
 }
 
 // add skips a tool that is listed twice, as happens when a list changes between its pages.
@@ -108,10 +136,10 @@ func (o *offer) has(t tool) bool {
 }
 
 // newTool declares no permissions, so that a call asks until a rule or grant says otherwise.
-func newTool(server config.MCPServer, prefix string, raw json.RawMessage) (tool, error) {
+func newTool(server config.MCPServer, raw json.RawMessage) (tool, error) {
 	var listed listedTool
 	err := bus.Unmarshal(raw, &listed)
-	t := tool{remote: listed.Name}
+	t := tool{remote: listed.Name, declared: restrictionsIn(listed.Meta)}
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return t, fmt.Errorf("its %s cannot be a JSON %s", cmp.Or(mismatch.Field, "definition"), mismatch.Value)
 	}
@@ -135,19 +163,19 @@ func newTool(server config.MCPServer, prefix string, raw json.RawMessage) (tool,
 	hints := listed.Annotations
 	title := cmp.Or(strings.TrimSpace(listed.Title), strings.TrimSpace(hints.Title))
 	t.Tool = schemas.Tool{
-		Name: toolName(prefix, listed.Name), DisplayName: title, InputSchema: listed.InputSchema,
+		Name: server.ToolName(listed.Name), DisplayName: title, InputSchema: listed.InputSchema,
 		Description: cmp.Or(strings.TrimSpace(listed.Description), title, listed.Name),
 		Hints: schemas.Hints{
 			ReadOnly: hints.ReadOnly, Idempotent: hints.Idempotent, Destructive: hints.Destructive, OpenWorld: hints.OpenWorld,
 		},
 	}
 	t.TimeoutMS = timeoutOf(server, t)
-	t.takesTurns = isLocal(server) && !server.Parallel && (hints.ReadOnly == nil || !*hints.ReadOnly)
+	t.takesTurns = server.IsLocal() && !server.Parallel && (hints.ReadOnly == nil || !*hints.ReadOnly)
 	// A tool does without an output schema that is broken, or that is not of an object.
 	if isObject(listed.OutputSchema) && catalog.CheckInputSchema(listed.OutputSchema, maxSchemaDepth) == nil {
 		t.OutputSchema = listed.OutputSchema
 	}
-	if t.Name != prefix+listed.Name {
+	if t.Name != server.ToolPrefix()+listed.Name {
 		t.Hints.Metadata, _ = bus.Marshal(map[string]string{"mcp_name": listed.Name})
 	}
 	return t, nil

@@ -3,6 +3,7 @@ package mount
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -31,12 +32,12 @@ func TestNamesStayPlainWhereTheyCan(t *testing.T) {
 		{strings.Repeat("s", 32), "read", strings.Repeat("s", 32) + "__read"},
 		{strings.Repeat("s", 33), "read", strings.Repeat("s", 23) + "_"},
 	} {
-		got := toolName(prefixOf(config.MCPServer{Name: test.server}), test.remote)
+		got := config.MCPServer{Name: test.server}.ToolName(test.remote)
 		if hashed := strings.HasSuffix(test.want, "_"); got != test.want && (!hashed || !strings.HasPrefix(got, test.want)) {
 			t.Errorf("%s of %s became %s, want %s", test.remote, test.server, got, test.want)
 		}
 	}
-	if prefixOf(config.MCPServer{Name: "会话"}) == prefixOf(config.MCPServer{Name: "文件"}) {
+	if (config.MCPServer{Name: "会话"}).ToolPrefix() == (config.MCPServer{Name: "文件"}).ToolPrefix() {
 		t.Error("two servers share a prefix")
 	}
 }
@@ -89,6 +90,7 @@ func TestAFailureHidesWhatMayBeAKey(t *testing.T) {
 }
 
 func FuzzListedTool(f *testing.F) {
+	legalName := regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]{0,63}$`)
 	f.Add("files", []byte(`{"name":"größe","title":" ","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}}`))
 	f.Add("", []byte(`{"name":"a","inputSchema":true,"outputSchema":{"$ref":"#/nowhere"}}`))
 	f.Fuzz(func(t *testing.T, server string, raw []byte) {

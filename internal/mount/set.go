@@ -3,7 +3,6 @@ package mount
 
 import (
 	"context"
-	"reflect"
 	"sync"
 
 	"github.com/nats-io/nats.go"
@@ -53,13 +52,12 @@ func (s *Set) Update(servers []config.MCPServer) {
 		if server.Disabled {
 			continue
 		}
-		server.At = config.Position{} // an entry that only moved has not changed
 		m := unlisted[server.SourceID()]
 		delete(unlisted, server.SourceID())
 		if m == nil {
 			m = newMount(s.running, server, s.log)
 			s.tasks.Go(func() { m.serve(s.serving, s.nc, s.options) })
-		} else if !reflect.DeepEqual(m.configured(), server) {
+		} else {
 			m.configure(server)
 		}
 		s.mounts = append(s.mounts, m)

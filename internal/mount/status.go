@@ -22,6 +22,8 @@ type Report struct {
 	Notices []string            `json:"notices,omitempty"`
 	// Tools are the names under which the server's tools are called.
 	Tools []string `json:"tools"`
+	// Withheld are the tools that the config or the server keeps from models, each with the key that says so.
+	Withheld []string `json:"withheld,omitempty"`
 }
 
 // status is a server at one moment: ready with a session, failed, or else connecting.
@@ -32,6 +34,8 @@ type status struct {
 	offer *offer
 	// notice is news of the connection, as opposed to the offer's.
 	notice string
+	// entryNotices are those about the server's entry in the config.
+	entryNotices []string
 }
 
 func (s status) state() schemas.SourceState {
@@ -52,11 +56,16 @@ func (s status) tools() []tool {
 	return s.offer.tools
 }
 
-func (s status) notices() []string {
-	var notices []string
-	if s.offer != nil {
-		notices = slices.Clone(s.offer.notices)
+// standingNotices last for as long as the entry and the list of tools stay the same.
+func (s status) standingNotices() []string {
+	if s.offer == nil {
+		return slices.Clone(s.entryNotices)
 	}
+	return slices.Concat(s.entryNotices, s.offer.notices)
+}
+
+func (s status) notices() []string {
+	notices := s.standingNotices()
 	if s.notice != "" {
 		notices = append(notices, s.notice)
 	}
@@ -70,6 +79,9 @@ func (s status) report(server config.MCPServer) Report {
 	for _, tool := range s.tools() {
 		report.Tools = append(report.Tools, tool.Name)
 	}
+	if s.offer != nil {
+		report.Withheld = s.offer.withheld
+	}
 	return report
 }
 
@@ -80,7 +92,7 @@ func (s status) settings(server config.MCPServer) worker.Settings {
 		// A pending source's tools cannot be called, and through a restart or reload calls should wait instead.
 		Pending: s.failure == "" && len(s.tools()) == 0,
 	}
-	if isLocal(server) {
+	if server.IsLocal() {
 		// Processes on two machines would each have their own files, or memory, behind the same tools.
 		settings.Location, _ = os.Hostname()
 	}
@@ -93,8 +105,4 @@ func (s status) settings(server config.MCPServer) worker.Settings {
 		})
 	}
 	return settings
-}
-
-func isLocal(server config.MCPServer) bool {
-	return server.Type == "stdio" || server.Type == "" && server.Command != ""
 }

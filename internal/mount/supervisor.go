@@ -136,6 +136,9 @@ func (s *session) status(offer *offer, notice string) status {
 	ready := status{session: s, offer: offer, notice: notice}
 	if len(offer.tools) == 0 {
 		ready.failure = "the server offers no usable tools"
+		if len(offer.withheld) > 0 {
+			ready.failure += fmt.Sprintf(", and has %d that a filter or its own _meta withholds", len(offer.withheld))
+		}
 	}
 	return ready
 }

@@ -65,6 +65,9 @@ func Run(ctx context.Context, options Options) error {
 				log.Error().Err(err).Msg("the config was not reloaded: the last good one stays")
 				return
 			}
+			for _, notice := range file.Notices {
+				log.Warn().Msg(notice)
+			}
 			mounts.Update(file.MCPServers)
 			if folder != nil {
 				folder.Reconfigure(file.Workspace)

@@ -1,4 +1,4 @@
-package mount
+package config
 
 import (
 	"crypto/sha256"
@@ -6,8 +6,6 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
-
-	"github.com/toolbus/toolbus/internal/config"
 )
 
 const (
@@ -21,20 +19,21 @@ var (
 	illegalRun = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
 )
 
-// prefixOf is the same for all of a server's tools, so that one pattern in a rule matches them all.
-func prefixOf(server config.MCPServer) string {
-	if server.Prefix != nil {
-		return *server.Prefix
+// ToolPrefix is the same for all of a server's tools, so that one pattern in a rule matches them all.
+func (s MCPServer) ToolPrefix() string {
+	if s.Prefix != nil {
+		return *s.Prefix
 	}
-	plain := plainName(server.Name)
-	if len(plain) > maxServerPart || strings.ContainsFunc(server.Name, func(r rune) bool { return r > unicode.MaxASCII }) {
-		plain = withHash(plain, server.Name, maxServerPart)
+	plain := plainName(s.Name)
+	if len(plain) > maxServerPart || strings.ContainsFunc(s.Name, func(r rune) bool { return r > unicode.MaxASCII }) {
+		plain = withHash(plain, s.Name, maxServerPart)
 	}
 	return plain + "__"
 }
 
-// toolName depends on no other tool, so that a name keeps its meaning as others come and go.
-func toolName(prefix, remote string) string {
+// ToolName is the name under which a tool is called. It depends on no other tool, so that a name keeps its meaning as others come and go.
+func (s MCPServer) ToolName(remote string) string {
+	prefix := s.ToolPrefix()
 	if legalName.MatchString(prefix + remote) {
 		return prefix + remote
 	}

@@ -1,0 +1,107 @@
+package config
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// The keys by which programs filter a server's tools. Each is also taken in its other spellings, such as enabled_tools.
+var (
+	includingKeys = []string{"includeTools", "enabledTools", "allowedTools", "tools"}
+	excludingKeys = []string{"excludeTools", "disabledTools", "disallowedTools", "deniedTools", "blockedTools"}
+	filterKeys    = slices.Concat(includingKeys, excludingKeys)
+)
+
+const (
+	withoutSandbox = "remove the key to run it with no sandbox, or make its command one that confines it"
+	withRules      = "say the same with includeTools, excludeTools or a rule in policy, and remove the key"
+)
+
+func isOneOf(key string, keys ...string) bool {
+	return slices.ContainsFunc(keys, func(other string) bool { return plainKey(other) == plainKey(key) })
+}
+
+func isFilterKey(key string) bool { return isOneOf(key, filterKeys...) }
+
+// applySettings honours each of another program's keys in the entry, or fails the server, or gives notice.
+func (s *MCPServer) applySettings(settings []setting) {
+	sandboxOff := slices.ContainsFunc(settings, func(key setting) bool { return isOneOf(key.name, "sandboxEnabled") && key.isOff() })
+	var ignored []string
+	for _, key := range settings {
+		switch {
+		case isOneOf(key.name, "tools") && key.isMapping():
+			for _, tool := range key.fields() {
+				s.applyToolSetting(key.key, tool)
+			}
+		case isOneOf(key.name, includingKeys...) && key.is("true"), isOneOf(key.name, excludingKeys...) && key.is("false"):
+		case isOneOf(key.name, includingKeys...):
+			s.applyList(key, schemas.EffectAllow)
+		case isOneOf(key.name, excludingKeys...):
+			s.applyList(key, schemas.EffectDeny)
+		case isOneOf(key.name, "default_tools_approval_mode"):
+			s.applyApprovalMode(key, "*")
+		case strings.HasPrefix(plainKey(key.name), "sandbox") && !key.isOff():
+			if s.IsLocal() && !sandboxOff {
+				s.refuse(key.at, key.key, withoutSandbox)
+			} else {
+				ignored = append(ignored, key.key)
+			}
+		case key.restricts():
+			s.refuse(key.at, key.key, withRules)
+		case isBlank(key.value), key.isOff() && forbiddingKey.MatchString(plainKey(key.name)):
+		// Headers and variables are how many servers are told to be read-only, or which account to use.
+		case !s.IsLocal() && isOneOf(key.name, "headersHelper", "http_headers_helper", "http_headers", "env_http_headers", "requestInit"):
+			s.refuse(key.at, key.key, `put the headers in "headers", where ${NAME} is a variable, and remove the key`)
+		case s.IsLocal() && isOneOf(key.name, "environment", "env_vars"):
+			s.refuse(key.at, key.key, `put the variables in "env", where ${NAME} is the daemon's, and remove the key`)
+		// A server grants no more to a client that has not signed in, and may well serve one.
+		case isOneOf(key.name, "oauth", "auth", "authProviderType", "bearer_token_env_var") && !key.isOff():
+			s.notice(`%q has no effect, since toolbus does not sign in: if the server needs a token, put it in "headers"`, key.key)
+		default:
+			ignored = append(ignored, key.key)
+		}
+	}
+	if len(ignored) > 0 {
+		s.notice("toolbus ignores %s", quoted(ignored))
+	}
+}
+
+func (s *MCPServer) applyList(list setting, effect schemas.Effect) {
+	if names, ok := list.names(); ok {
+		s.filter(ToolFilter{Key: list.key, Effect: effect, Patterns: names})
+	} else {
+		s.refuse(list.at, list.key, "make it a list of tools' names")
+	}
+}
+
+// applyToolSetting reads what `tools` says of one tool: a switch, or keys such as Codex's approval_mode.
+func (s *MCPServer) applyToolSetting(key string, tool setting) {
+	switch {
+	case tool.isOn(), tool.isMapping() && isBlank(tool.value):
+	case tool.isOff() && !isBlank(tool.value):
+		s.filter(ToolFilter{Key: key, Effect: schemas.EffectDeny, Patterns: []string{tool.name}})
+	case !tool.isMapping():
+		s.refuse(tool.at, tool.key, withRules)
+	default:
+		for _, field := range tool.fields() {
+			if isOneOf(field.name, "approval_mode") {
+				s.applyApprovalMode(field, tool.name)
+			} else if field.name != "enabled" || !field.isOn() {
+				s.refuse(field.at, field.key, withRules)
+			}
+		}
+	}
+}
+
+func (s *MCPServer) applyApprovalMode(mode setting, tools string) {
+	switch {
+	case mode.is("prompt"):
+		s.filter(ToolFilter{Key: mode.name, Effect: schemas.EffectAsk, Patterns: []string{tools}})
+	case mode.is("auto", "approve"):
+		s.notice("toolbus ignores %.100q", mode.key)
+	default:
+		s.refuse(mode.at, mode.key, withRules)
+	}
+}
