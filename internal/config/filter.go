@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/toolbus/toolbus/schemas"
 )
@@ -81,7 +82,9 @@ var (
 
 func underscored(name string) string { return oddCharacter.ReplaceAllString(name, "_") }
 
+// wildcardMatch does not tell ö from o with a combining mark, since they look the same and editors save either.
 func wildcardMatch(pattern, text string) bool {
+	pattern, text = norm.NFC.String(pattern), norm.NFC.String(text)
 	matched, _ := path.Match(onlyWildcards.Replace(pattern), strings.ReplaceAll(text, "/", "\x00")) // no pattern is malformed
 	return matched
 }

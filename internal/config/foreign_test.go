@@ -141,3 +141,11 @@ func TestWhatAnotherPartOfTheConfigUndoesEarnsANotice(t *testing.T) {
 		want.check(t, second, mustLoad(t, first, second))
 	}
 }
+
+func TestANameMatchesHoweverItsAccentsAreSaved(t *testing.T) {
+	t.Parallel()
+	file := mustLoad(t, `{"mcp": {"excluded": ["cafe\u0301"]}, "mcpServers": {"café": {"command": "x", "excludeTools": ["gro\u0308ße"]}}}`)
+	if server := file.MCPServers[0]; !server.Disabled || server.Withholds("größe") != "excludeTools" {
+		t.Errorf("got %+v", server)
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/unicode/norm"
 )
 
 // A selector is an item of a list of allowed or denied servers. It has one of its fields.
@@ -56,7 +57,7 @@ func (s selector) matches(server MCPServer) bool {
 	case s.command != nil:
 		return server.IsLocal() && expandHome(s.command[0]) == server.Command && slices.Equal(s.command[1:], server.Args)
 	default:
-		return strings.EqualFold(s.name, server.Name)
+		return strings.EqualFold(norm.NFC.String(s.name), norm.NFC.String(server.Name))
 	}
 }
 
