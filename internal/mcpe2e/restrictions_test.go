@@ -74,7 +74,9 @@ func TestAnEntrysFiltersAreHonoured(t *testing.T) {
 func TestAFilterHoldsThroughChangesOfTheListAndOfTheConfig(t *testing.T) {
 	t.Parallel()
 	server := scripted(t, "notify", "read")
-	without := func(tools ...string) object { return allowed(object{"s": entry(server, object{"excludeTools": tools})}) }
+	without := func(tools ...string) object {
+		return allowed(object{"s": entry(server, object{"excludeTools": tools})})
+	}
 	r := start(t, without("drop")).ready("s")
 	w := r.mcp(modern)
 	lists := func(want ...string) {
