@@ -45,6 +45,7 @@ func render(result *schemas.Result, imageTypes []string) []part {
 		say(ValueText(result.Output))
 	}
 	for _, block := range result.Content {
+		block = ForModel(block)
 		if data, mimeType := image(block); slices.Contains(imageTypes, mimeType) {
 			parts = append(parts, part{image: data, mimeType: mimeType})
 		} else if text := BlockText(block); result.Error == nil || text != result.Error.Message {
@@ -160,7 +161,7 @@ func OutputRepeatsContent(result *schemas.Result) bool {
 	}
 	var texts []string
 	for _, block := range result.Content {
-		if block.Type == "text" {
+		if block.Type == "text" && !ForUserOnly(block) {
 			texts = append(texts, block.Text)
 		}
 	}

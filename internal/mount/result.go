@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/format"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -43,7 +44,7 @@ func answerOf(raw json.RawMessage) schemas.Answer {
 	for _, raw := range result.Content {
 		block := blockOf(raw)
 		answer.Content = append(answer.Content, block)
-		if block.Type == "text" {
+		if block.Type == "text" && !format.ForUserOnly(block) {
 			texts = append(texts, block.Text)
 		}
 	}

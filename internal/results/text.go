@@ -44,7 +44,7 @@ func textsOf(result *schemas.Result) texts {
 		t.output = add(output)
 	}
 	for i, block := range result.Content {
-		text := format.BlockText(block)
+		text := format.BlockText(format.ForModel(block))
 		if weighBlock(&block).media > 0 {
 			text = fmt.Sprintf("[block %d] %s", i, text)
 		}
