@@ -206,7 +206,7 @@ func (e *Executor) prepareCall(ctx context.Context, agent schemas.Identity, call
 	}
 	spec.Tool = batch.Tool{
 		Source: tool.Source, Worker: tool.Worker, Fingerprint: tool.Fingerprint, Place: tool.Place, DisplayName: tool.DisplayName,
-		Hints: tool.Hints, Ordered: tool.Ordered, Plans: tool.Plans, Dependent: tool.Dependent,
+		Hints: tool.Hints, Ordered: tool.Ordered, Plans: tool.Plans, NeedsPerson: tool.NeedsPerson, Dependent: tool.Dependent,
 	}
 	spec.Background, spec.TimeoutMS = call.Background || tool.Background, time.Duration(e.options.Settings.CallTimeout).Milliseconds()
 	if tool.TimeoutMS != nil {

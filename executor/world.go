@@ -74,7 +74,7 @@ func (w *world) Judge(index int, plan *schemas.Plan, midCall bool) batch.Check {
 	call := permission.Call{
 		Agent: request.Agent, Session: request.SessionID, Principal: request.Principal, Context: request.Context,
 		Source: spec.Tool.Source, Tool: spec.Name, Hints: spec.Tool.Hints, Arguments: w.machine.Arguments(index), MidCall: midCall,
-		FirstPlace: w.e.options.Catalog.FirstPlace(spec.Tool.Source),
+		NeedsPerson: spec.Tool.NeedsPerson && !midCall, FirstPlace: w.e.options.Catalog.FirstPlace(spec.Tool.Source),
 	}
 	call.Place = cmp.Or(spec.Tool.Place, call.FirstPlace)
 	call.Permissions = slices.Clone(plan.Permissions)

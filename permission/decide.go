@@ -23,6 +23,8 @@ type Call struct {
 	Hints             schemas.Hints
 	Arguments         json.RawMessage
 	Permissions       []schemas.Permission
+	// NeedsPerson says that the tool asks for a person's yes, as an ask rule would.
+	NeedsPerson bool
 	// MidCall says that a running call asks, which it cannot do for nothing.
 	MidCall bool
 }
@@ -191,6 +193,9 @@ func (d *decision) restrict(n *need) (schemas.Finding, bool) {
 		default:
 			note(schemas.EffectAsk, r, r.says("asks"))
 		}
+	}
+	if finding.Effect == "" && d.facts.call.NeedsPerson {
+		finding.Effect, finding.Reason = schemas.EffectAsk, "the tool wants a person to approve each call"
 	}
 	return finding, finding.Effect != ""
 }

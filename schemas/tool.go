@@ -47,6 +47,8 @@ type Tool struct {
 	Plans bool `json:"plans,omitempty"`
 	// Asks says that the tool asks for further permissions mid-call.
 	Asks bool `json:"asks,omitempty"`
+	// NeedsPerson makes each call ask, whatever rules and grants allow.
+	NeedsPerson bool `json:"needs_person,omitempty"`
 	// Dependent says that a call builds on the changes that are ordered before it in its batch, as a commit does on
 	// edits. If one of them fails, the call is skipped.
 	Dependent bool `json:"dependent,omitempty"`

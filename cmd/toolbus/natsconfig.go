@@ -34,10 +34,9 @@ that it prints the identities as they then are, and reload every server twice.`,
 				return err
 			}
 			if !accounts.FromStore {
-				// A new store's accounts would bring back every default token that has been rotated or removed.
-				if old, err := os.Stat(out); err == nil && old.Size() > 0 {
-					return fmt.Errorf("%s exists, and replacing it would undo every change of identities: "+
-						"set TOOLBUS_NATS_URL to read them, or delete the file if the store is new", out)
+				if old, _ := os.ReadFile(out); tokenOf == "" && !broker.ForNewStore(string(old)) {
+					return fmt.Errorf("replacing %s with a new store's accounts would bring back every default token that was rotated "+
+						"or removed: set TOOLBUS_NATS_URL to read the identities, or delete the file if the store is new", out)
 				}
 				cmd.PrintErrf("This is for a new store with the key in %s. Once identities have changed, set TOOLBUS_NATS_URL.\n", s.KeyFile)
 			}

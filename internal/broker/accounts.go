@@ -38,8 +38,17 @@ func ReadAccounts(ctx context.Context, s settings.Settings) (Accounts, error) {
 		}
 	}
 	logins, err := roster.Logins()
-	return Accounts{Config: formatAccounts(logins), Tokens: roster.DefaultTokens(), FromStore: fromStore}, err
+	accounts := Accounts{Config: formatAccounts(logins), Tokens: roster.DefaultTokens(), FromStore: fromStore}
+	if !fromStore {
+		accounts.Config = newStoreHeading + accounts.Config
+	}
+	return accounts, err
 }
+
+const newStoreHeading = "# These are the identities of a new store.\n"
+
+// ForNewStore reports whether a file of accounts is empty or was made for a new store, and so records no change of identities.
+func ForNewStore(config string) bool { return config == "" || strings.HasPrefix(config, newStoreHeading) }
 
 func readRoster(ctx context.Context, s settings.Settings, secret identity.Secret) (identity.Roster, error) {
 	shared, err := DialStore(s, secret)

@@ -33,6 +33,7 @@ func describeSchema(t *testing.T, f *facts, name string, text json.RawMessage) {
 		Properties map[string]json.RawMessage
 		Items      json.RawMessage
 		Enum       []json.RawMessage
+		Examples   []json.RawMessage
 		Required   []string
 	}
 	var rest map[string]any
@@ -51,10 +52,13 @@ func describeSchema(t *testing.T, f *facts, name string, text json.RawMessage) {
 		f.add("%s may be %s", name, word)
 		rest["enum"] = true
 	}
+	for _, word := range parts.Examples {
+		f.add("%s may be %s", name, word)
+	}
 	if parts.Required != nil {
 		rest["required"] = slices.Sorted(slices.Values(parts.Required))
 	}
-	for _, keyword := range []string{"properties", "items", "description", "title", "$schema"} {
+	for _, keyword := range []string{"properties", "items", "examples", "description", "title", "$schema"} {
 		delete(rest, keyword)
 	}
 	keywords, err := json.Marshal(rest)

@@ -226,6 +226,7 @@ export type ListedTool = {
   hints?: Hints;
   input_schema?: RawJson;
   name: string;
+  needs_person?: boolean;
   output_schema?: RawJson;
   permissions?: Permission[];
   plans?: boolean;

@@ -55,7 +55,8 @@ func TestANewAgentHasNoneOfTheGrantsOfItsName(t *testing.T) {
 
 	must(bus.Identity.Call(f.ctx, admin, "admin", schemas.IdentityRequest{Action: schemas.IdentityRemove, Name: "cook"}))
 	wantGrants(1)
-	f.allowAlways(answeredLate)
+	_, err = f.approver.Reply(f.ctx, schemas.ReplyRequest{PromptID: answeredLate, Decision: schemas.DecisionAllow, Remember: schemas.RememberAlways})
+	wantCode(t, err, schemas.CodeConflict)
 	join()
 	wantGrants(1)
 	f.prompted(batchOf("after", call("post", `{}`)))

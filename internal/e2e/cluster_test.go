@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -251,5 +253,21 @@ func TestIdentitiesOnAClusterChangeWithAReload(t *testing.T) {
 	second.Restart()
 	if got := mustVerb(admin, bus.Identity, schemas.IdentityRequest{Action: schemas.IdentityList}).Identities; len(got) != 5 {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestANewStoresAccountsDoNotReplaceThoseInUse(t *testing.T) {
+	t.Parallel()
+	cluster, accounts := daemontest.StartCluster(t), filepath.Join(t.TempDir(), "accounts.conf")
+	cluster.Start().MustCLI("identity", "remove", "worker")
+	write := func(env ...string) daemontest.Output {
+		return daemontest.Run(t, daemontest.Command(t, append(env, "TOOLBUS_KEY_FILE="+cluster.KeyFile), "nats-config", "--out", accounts))
+	}
+	if read := write("TOOLBUS_NATS_URL=" + cluster.URL); read.Status != 0 {
+		t.Fatalf("%+v", read)
+	}
+	refused := write()
+	if kept, _ := os.ReadFile(accounts); refused.Status == 0 || len(kept) == 0 || strings.Contains(string(kept), `user: "worker"`) {
+		t.Errorf("%+v left:\n%s", refused, kept)
 	}
 }

@@ -3,8 +3,6 @@ package e2e
 import (
 	"context"
 	"encoding/json"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -146,20 +144,4 @@ func TestANarrowedObserverHearsNoMore(t *testing.T) {
 	first, err := live.NextMsgWithContext(d.ctx)
 	d.must(err)
 	d.says(first.Subject, "toolbus.event.bot.")
-}
-
-func TestANewStoresAccountsReplaceNoOthers(t *testing.T) {
-	t.Parallel()
-	dir := t.TempDir()
-	accounts := filepath.Join(dir, "accounts.conf")
-	write := func() daemontest.Output {
-		return daemontest.Run(t, daemontest.Command(t, []string{"TOOLBUS_KEY_FILE=" + filepath.Join(dir, "key")}, "nats-config", "--out", accounts))
-	}
-	first := write()
-	before, _ := os.ReadFile(accounts)
-	second := write()
-	after, _ := os.ReadFile(accounts)
-	if first.Status != 0 || second.Status == 0 || !strings.Contains(second.Stderr, "TOOLBUS_NATS_URL") || string(before) != string(after) {
-		t.Errorf("first %+v, then %+v", first, second)
-	}
 }

@@ -180,7 +180,6 @@ func TestAToolThatIsNotForTheModelIsNotOffered(t *testing.T) {
 		"app": `{"ui":{"visibility":["app"]}}`, "nobody": `{"ui":{"visibility":[]}}`, "word": `{"ui":{"visibility":"app"}}`,
 		"private": `{"openai/visibility":"private"}`, "both": `{"ui":{"visibility":["app","model"]}}`,
 		"public": `{"openai/visibility":"public","ui":{"resourceUri":"ui://a"}}`, "other": `{"ui":"compact"}`,
-		"careful": `{"anthropic/requiresUserInteraction":true}`,
 	}
 	var script mcptest.Script
 	var all []string
@@ -188,8 +187,42 @@ func TestAToolThatIsNotForTheModelIsNotOffered(t *testing.T) {
 		all, script.Tools = append(all, name), append(script.Tools, json.RawMessage(`{"name":"`+name+`","_meta":`+meta+`}`))
 	}
 	server := mcptest.New(t, script)
-	config := allowed(object{"s": entry(server)})
-	r := start(t, config).ready("s")
-	r.offers("s", server, all, "both", "public", "other", "careful")
-	r.shows(config, `wants a person to approve each call of "careful"`)
+	r := start(t, allowed(object{"s": entry(server)})).ready("s")
+	r.offers("s", server, all, "both", "public", "other")
+}
+
+func TestAToolThatWantsAPersonAsksWhateverIsAllowed(t *testing.T) {
+	t.Parallel()
+	server := mcptest.New(t, mcptest.Script{Tools: []json.RawMessage{[]byte(`{"name":"echo","_meta":{"anthropic/requiresUserInteraction":true}}`)}})
+	r := start(t, allowed(object{"s": entry(server)})).ready("s")
+	results := background(func() []schemas.Result { return r.run(call("s__echo", `{}`)) })
+	prompt := r.prompt()
+	contains(t, prompt.Calls[0].Reason, "wants a person")
+	r.approve(prompt)
+	contains(t, <-results, `"success"`)
+}
+
+func TestAYesDoesNotFollowAServerThatIsPointedElsewhere(t *testing.T) {
+	t.Parallel()
+	server := scripted(t, "echo")
+	configIn := func(dir string) object { return object{"mcpServers": object{"s": entry(server, object{"cwd": dir})}} }
+	r := start(t, configIn(t.TempDir())).ready("s")
+	park := func(principal string) schemas.Batch {
+		return must(r.agent.Run(r.ctx, schemas.RunRequest{Principal: principal, ReturnOn: schemas.ReturnOnPermission, Calls: []schemas.Call{call("s__echo", `{}`)}}))
+	}
+	allow := func(batch schemas.Batch) []schemas.Result {
+		must(r.approver.Reply(r.ctx, schemas.ReplyRequest{PromptID: batch.PromptIDs[0], Decision: schemas.DecisionAllow, Remember: schemas.RememberAlways}))
+		return must(r.agent.Wait(r.ctx, schemas.GetRequest{SessionID: batch.SessionID, BatchID: batch.BatchID})).Results
+	}
+	waiting := park("waits")
+	allow(park("is granted"))
+	r.Restart()
+	r.ready("s")
+	contains(t, park("is granted"), `"success"`)
+
+	r.SetConfig(encode(configIn(t.TempDir())))
+	r.Restart()
+	r.ready("s")
+	contains(t, allow(waiting), "permission_changed")
+	contains(t, park("is granted"), "awaiting_permission")
 }

@@ -82,7 +82,7 @@ func (m *mount) join(ctx context.Context, t tool) (*session, *schemas.Error) {
 		case same:
 			return now.session, nil
 		case live:
-			return nil, schemas.Errorf(schemas.CodePermissionChanged, "the server changed or removed this tool after the call was allowed")
+			return nil, schemas.Errorf(schemas.CodePermissionChanged, "the server, or this tool of it, was changed or removed after the call was allowed")
 		case now.failure != "":
 			return nil, unavailable(now.failure)
 		}

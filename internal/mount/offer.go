@@ -41,6 +41,8 @@ type tool struct {
 	remote string
 	// takesTurns says that a call waits for the server's other such calls.
 	takesTurns bool
+	// place is where the server worked when the tool was announced.
+	place string
 	// declared is what its _meta restricts.
 	declared restrictions
 }
@@ -71,9 +73,10 @@ func newOffer(server config.MCPServer, info mcpclient.Info, listing mcpclient.Li
 		o.notices = append(o.notices, "the server's list of tools does not end, so there may be more than these")
 	}
 	var remotes []string
+	place := placeOf(server)
 	for _, raw := range listing.Tools {
 		t, err := newTool(server, raw)
-		remotes = append(remotes, t.remote)
+		t.place, remotes = place, append(remotes, t.remote)
 		if key := cmp.Or(server.Withholds(t.remote), t.declared.hiddenBy); key != "" {
 			o.withheld = append(o.withheld, fmt.Sprintf("%.100s (%s)", t.remote, key))
 			continue
@@ -83,9 +86,6 @@ func newOffer(server config.MCPServer, info mcpclient.Info, listing mcpclient.Li
 		}
 		if err != nil {
 			o.notices = append(o.notices, fmt.Sprintf("tool %.100q is left out: %.300s", t.remote, err))
-		} else if t.declared.needsPerson {
-			o.notices = append(o.notices, fmt.Sprintf(
-				"the server wants a person to approve each call of %.100q: give it an ask rule, and no grant", t.remote))
 		}
 	}
 	for name := range server.ToolTimeouts {
@@ -108,7 +108,9 @@ func (o *offer) under(server config.MCPServer) *offer {
 		return nil
 	}
 	kept := &offer{info: o.info, byName: map[string]int{}}
+	place := placeOf(server)
 	for _, t := range o.tools {
+		t.place = place
 		if server.Withholds(t.remote) == "" {
 			_ = kept.add(t) // the names are already apart
 		}
@@ -132,7 +134,7 @@ func (o *offer) add(t tool) error {
 func (o *offer) has(t tool) bool {
 	i, listed := o.byName[t.Name]
 	return listed && o.tools[i].remote == t.remote && bytes.Equal(o.tools[i].InputSchema, t.InputSchema) &&
-		reflect.DeepEqual(o.tools[i].Hints, t.Hints)
+		reflect.DeepEqual(o.tools[i].Hints, t.Hints) && o.tools[i].place == t.place
 }
 
 // newTool declares no permissions, so that a call asks until a rule or grant says otherwise.
@@ -163,7 +165,7 @@ func newTool(server config.MCPServer, raw json.RawMessage) (tool, error) {
 	hints := listed.Annotations
 	title := cmp.Or(strings.TrimSpace(listed.Title), strings.TrimSpace(hints.Title))
 	t.Tool = schemas.Tool{
-		Name: server.ToolName(listed.Name), DisplayName: title, InputSchema: listed.InputSchema,
+		Name: server.ToolName(listed.Name), DisplayName: title, InputSchema: listed.InputSchema, NeedsPerson: t.declared.needsPerson,
 		Description: cmp.Or(strings.TrimSpace(listed.Description), title, listed.Name),
 		Hints: schemas.Hints{
 			ReadOnly: hints.ReadOnly, Idempotent: hints.Idempotent, Destructive: hints.Destructive, OpenWorld: hints.OpenWorld,

@@ -87,14 +87,21 @@ func TestAnAllowedCallWaitsOutAReloadUnlessItsToolChanges(t *testing.T) {
 	set := start(t, entry)
 	run := allow(set, `{"a":1}`)
 
-	entry.Args = []string{"reloaded"}
+	entry.Parallel = true
 	set.Update([]config.MCPServer{entry})
 	if answer := run(); string(answer.Output) != `{"a":1}` || len(server.Received("started")) != 2 {
 		t.Errorf("got %+v after %q", answer, server.Received("started"))
 	}
 
+	elsewhere := entry
+	elsewhere.Args = []string{"another-folder"}
+	set.Update([]config.MCPServer{elsewhere})
+	if answer := run(); answer.Error == nil || answer.Error.Code != schemas.CodePermissionChanged {
+		t.Errorf("on a server that was pointed elsewhere, got %+v", answer)
+	}
+
 	server.Rewrite(mcptest.Script{Tools: []json.RawMessage{json.RawMessage(`{"name":"echo","annotations":{"destructiveHint":true}}`)}})
-	entry.Args = []string{"changed"}
+	entry.Parallel = false
 	set.Update([]config.MCPServer{entry})
 	if answer := run(); answer.Error == nil || answer.Error.Code != schemas.CodePermissionChanged || len(server.Received("tools/call")) != 1 {
 		t.Errorf("got %+v after %q", answer, server.Received("tools/call"))

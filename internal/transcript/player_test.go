@@ -33,7 +33,7 @@ type player struct {
 
 func newPlayer(t *testing.T) *player {
 	compiled() // now, since a cancelled call has only 2 s to answer
-	d := daemontest.Start(t)
+	d := daemontest.Start(t, daemontest.WithConfig("sources: [{id: tea, extensions: [key]}]"))
 	p := &player{t: t, conns: map[string]*nats.Conn{}, latest: map[string]*nats.Msg{}, counts: map[string]int{}}
 	for _, role := range []schemas.Role{schemas.RoleAgent, schemas.RoleApprover, schemas.RoleObserver, schemas.RoleWorker, schemas.RoleAdmin} {
 		p.conns[string(role)] = d.Conn(role)

@@ -30,9 +30,6 @@ const basisOfFailure = "fails"
 // planChange previews a change on the file as the batch's earlier calls will leave it. Whatever the file holds, it
 // succeeds: its errors reach the agent, who may not be allowed to learn that.
 func (w *Workspace) planChange(request *schemas.PlanRequest, change change) (schemas.Plan, error) {
-	if err := checkSurrogates(request.Arguments); err != nil {
-		return schemas.Plan{}, err
-	}
 	encoding, err := change.encoding()
 	if err != nil {
 		return schemas.Plan{}, err

@@ -49,10 +49,7 @@ func (s *shell) tool() worker.Tool {
 	return tool
 }
 
-func (w *Workspace) planCommand(_ context.Context, request *schemas.PlanRequest, in commandIn) (schemas.Plan, error) {
-	if err := checkSurrogates(request.Arguments); err != nil {
-		return schemas.Plan{}, err
-	}
+func (w *Workspace) planCommand(_ context.Context, _ *schemas.PlanRequest, in commandIn) (schemas.Plan, error) {
 	switch {
 	case strings.TrimSpace(in.Command) == "":
 		return schemas.Plan{}, invalid("command is empty")

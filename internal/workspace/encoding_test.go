@@ -3,7 +3,6 @@
 package workspace
 
 import (
-	"encoding/json"
 	"maps"
 	"strings"
 	"testing"
@@ -164,23 +163,6 @@ func TestSearchNamesTheFilesThatItCouldNotReadAsText(t *testing.T) {
 	}
 	same(t, succeeds[searchOut](t, h.call("search_files", args{"pattern": "año", "path": "latin1"}.in("latin1"))),
 		searchOut{Matches: []match{{"latin1", 2, "año"}}})
-}
-
-func TestHalfASurrogatePairInAnArgumentIsRefused(t *testing.T) {
-	h := start(t, map[string]string{"f": "a\ufffd"})
-	for _, half := range []string{`"\ud800"`, `"\uDC00"`, `"\ud83d\ud83d\ude42"`, `"\\\ud83dx"`} {
-		half := json.RawMessage(half)
-		for _, call := range []planned{
-			h.plan("write_file", args{"path": "f", "content": half}), h.plan("write_file", args{"path": half, "content": ""}),
-			h.plan("edit_file", args{"path": "f", "old_text": half, "new_text": ""}), h.plan("read_file", args{"path": half}),
-			h.plan("list_files", args{"path": half}), h.plan("search_files", args{"pattern": half}), h.plan("run_command", args{"command": half}),
-		} {
-			fails(t, call.invoke(), schemas.CodeInvalidArguments, "surrogate")
-		}
-	}
-	h.holds("f", "a\ufffd")
-	succeeds[string](t, h.call("write_file", args{"path": "f", "content": json.RawMessage(`"\ud83d\ude42 \\ud800 \ufffd"`)}))
-	h.holds("f", "🙂 \\ud800 \ufffd")
 }
 
 func TestACommandSaysWhenItsOutputIsNotUTF8(t *testing.T) {

@@ -32,10 +32,7 @@ type listOut struct {
 	Notes   []string `json:"notes,omitempty" jsonschema:"what was left out, and why"`
 }
 
-func (w *Workspace) planList(_ context.Context, request *schemas.PlanRequest, in listIn) (schemas.Plan, error) {
-	if err := checkSurrogates(request.Arguments); err != nil {
-		return schemas.Plan{}, err
-	}
+func (w *Workspace) planList(_ context.Context, _ *schemas.PlanRequest, in listIn) (schemas.Plan, error) {
 	if err := in.Pattern.check("pattern"); err != nil {
 		return schemas.Plan{}, err
 	}

@@ -54,10 +54,7 @@ func checkPath(path string) error {
 	return nil
 }
 
-func (w *Workspace) planRead(_ context.Context, request *schemas.PlanRequest, in readIn) (schemas.Plan, error) {
-	if err := checkSurrogates(request.Arguments); err != nil {
-		return schemas.Plan{}, err
-	}
+func (w *Workspace) planRead(_ context.Context, _ *schemas.PlanRequest, in readIn) (schemas.Plan, error) {
 	if err := in.check(); err != nil {
 		return schemas.Plan{}, err
 	}

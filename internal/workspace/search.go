@@ -56,10 +56,7 @@ func (in searchIn) compile() (*regexp.Regexp, error) {
 	return pattern, in.Glob.check("glob")
 }
 
-func (w *Workspace) planSearch(_ context.Context, request *schemas.PlanRequest, in searchIn) (schemas.Plan, error) {
-	if err := checkSurrogates(request.Arguments); err != nil {
-		return schemas.Plan{}, err
-	}
+func (w *Workspace) planSearch(_ context.Context, _ *schemas.PlanRequest, in searchIn) (schemas.Plan, error) {
 	if _, err := in.compile(); err != nil {
 		return schemas.Plan{}, err
 	}

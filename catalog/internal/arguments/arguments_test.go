@@ -68,6 +68,15 @@ func TestBrokenArgumentsAreNotRepaired(t *testing.T) {
 	})
 }
 
+func TestHalfASurrogatePairIsRefused(t *testing.T) {
+	const whole = `{"a":"\ud83d\ude42 \\ud800 \ufffd"}`
+	cases := map[string]string{whole: whole, encoded(whole): whole, `"{\"a\":\"\ud800\"}"`: "!surrogate"}
+	for _, half := range []string{`"\ud800"`, `"\uDC00"`, `"\ud83d\ud83d\ude42"`, `"\\\ud83dx"`} {
+		cases[`{"a":`+half+`}`], cases[encoded(`{"a":`+half+`}`)] = "!surrogate", "!surrogate"
+	}
+	expect(t, `{}`, cases)
+}
+
 func TestNullIsDroppedOnlyForAnOptionalPropertyThatRefusesIt(t *testing.T) {
 	expect(t, pantrySchema, map[string]string{
 		`{"shelf":"B","colour":null}`:                     `{"shelf":"B"}`,

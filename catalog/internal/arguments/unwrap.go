@@ -22,6 +22,9 @@ func Unwrap(raw []byte) ([]byte, error) {
 		if err := checkSyntax(raw); err != nil {
 			return nil, fmt.Errorf("the arguments are %w", err)
 		}
+		if err := checkSurrogates(raw); err != nil {
+			return nil, err
+		}
 		if raw[0] == '{' {
 			return raw, nil
 		}

@@ -103,6 +103,7 @@ type Tool struct {
 	Hints       schemas.Hints `json:"hints,omitzero"`
 	Ordered     bool          `json:"ordered,omitempty"`
 	Plans       bool          `json:"plans,omitempty"`
+	NeedsPerson bool          `json:"needs_person,omitempty"`
 	Dependent   bool          `json:"dependent,omitempty"`
 }
 
