@@ -18,6 +18,10 @@ type Prompt struct {
 	// Approvers, if set, are the only identities that may answer.
 	Approvers []string     `json:"approvers,omitempty"`
 	Calls     []PromptCall `json:"calls"`
+	// OtherCalls need no answer, but wait for this one, and a denial would stop them too.
+	OtherCalls []OtherCall `json:"other_calls,omitempty"`
+	// Withdrawn are the calls that the prompt asked about, and that have since been cancelled or have ended.
+	Withdrawn []OtherCall `json:"withdrawn,omitempty"`
 	// SuggestedGrants are what "remember" would store.
 	SuggestedGrants []Grant `json:"suggested_grants"`
 }
@@ -36,6 +40,14 @@ type PromptCall struct {
 	Permissions []Permission `json:"permissions"`
 	// Preview is never in an event, since the agent reads those.
 	Preview *Preview `json:"preview,omitempty"`
+}
+
+// OtherCall is a call of a prompt's batch that the prompt shows, but does not ask about.
+type OtherCall struct {
+	CallRef
+	DisplayName string          `json:"display_name,omitempty"`
+	Source      string          `json:"source"`
+	Arguments   json.RawMessage `json:"arguments"`
 }
 
 // PreviewKind is how a preview reads.

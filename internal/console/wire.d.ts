@@ -236,6 +236,14 @@ export type ListedTool = {
   unavailable?: Unavailable;
 };
 export type OnDenial = 'all' | 'call';
+export type OtherCall = {
+  arguments: RawJson;
+  display_name?: string;
+  id?: string;
+  index: number;
+  name: string;
+  source: string;
+};
 export type Pending = {
   next_cursor?: string;
   prompts: Prompt[];
@@ -288,11 +296,13 @@ export type Prompt = {
   locale?: string;
   mid_call?: boolean;
   on_denial: OnDenial;
+  other_calls?: OtherCall[];
   principal?: string;
   prompt_id: string;
   session_id: string;
   suggested_grants: Grant[];
   turn_id?: string;
+  withdrawn?: OtherCall[];
   workspace_id?: string;
 };
 export type PromptCall = {

@@ -187,6 +187,12 @@ func (b *Batch) show(p *prompt, previews bool) schemas.Prompt {
 		PromptID: b.ID(PromptID, p.number), BatchRef: b.Request.BatchRef, Origin: b.Request.Origin,
 		CreatedAt: p.createdAt.UTC(), ExpiresAt: p.ExpiresAt.UTC(), OnDenial: b.Request.OnDenial,
 		MidCall: p.question != nil, Approvers: p.Approvers, SuggestedGrants: orEmpty(p.suggested(held)),
+		OtherCalls: b.otherCalls(p),
+	}
+	for _, index := range p.Calls {
+		if c := &b.calls[index]; !slices.Contains(held, c) {
+			shown.Withdrawn = append(shown.Withdrawn, c.asOther())
+		}
 	}
 	for _, c := range held {
 		check := p.checkOf(c)
@@ -200,6 +206,26 @@ func (b *Batch) show(p *prompt, previews bool) schemas.Prompt {
 		shown.Calls = append(shown.Calls, entry)
 	}
 	return shown
+}
+
+// otherCalls lists the calls outside the prompt that its denial would spread to.
+func (b *Batch) otherCalls(p *prompt) []schemas.OtherCall {
+	if p.question != nil || b.Request.OnDenial != schemas.OnDenialAll {
+		return nil
+	}
+	var others []schemas.OtherCall
+	for i := range b.calls {
+		if c := &b.calls[i]; c.waiting() && !c.cancelled && !slices.Contains(p.Calls, i) {
+			others = append(others, c.asOther())
+		}
+	}
+	return others
+}
+
+// asOther is a part of what a prompt shows of a call that it asks about. Each call of the batch stands in a prompt once
+// at most, so the shares of a message that are set aside for asking about them all also cover this.
+func (c *call) asOther() schemas.OtherCall {
+	return schemas.OtherCall{CallRef: c.ref(), DisplayName: c.Tool.DisplayName, Source: c.Tool.Source, Arguments: c.arguments()}
 }
 
 func (p *prompt) suggested(calls []*call) []schemas.Grant {

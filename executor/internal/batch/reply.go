@@ -64,7 +64,7 @@ func NoSuchPrompt(id string) error {
 }
 
 func tooLate(decision *Decision) error {
-	how := "was already answered by " + decision.Approver + ": " + string(decision.Decision)
+	how := "was already answered by " + decision.Approver + ": " + decision.gist()
 	switch decision.By {
 	case schemas.DecidedByExpiry:
 		how = "has expired"
@@ -75,6 +75,18 @@ func tooLate(decision *Decision) error {
 	case schemas.DecidedByPerson:
 	}
 	return schemas.Errorf(schemas.CodeConflict, "the prompt %s", how)
+}
+
+// gist goes by the answers for the calls, which override the reply's own word.
+func (d *Decision) gist() string {
+	gist := d.Decision
+	for i, answer := range d.Calls {
+		if i > 0 && answer.Decision != gist {
+			return "deny for some of its calls"
+		}
+		gist = answer.Decision
+	}
+	return string(gist)
 }
 
 // answerCalls applies the reply's word on single calls.
