@@ -22,9 +22,10 @@ import (
 	"github.com/toolbus/toolbus/internal/store"
 )
 
-// leftOut serve only unfinished batches, which a restore ends. Without the sweep mark and the open index, it finds them
-// by reading the whole journal, so neither can hide one.
-var leftOut = []string{"KV_toolbus_marks", "KV_toolbus_open", "KV_toolbus_extensions", "KV_toolbus_uploads"}
+// leftOut are the console's logins, lest a restore revive one that was logged out, and what serves only unfinished
+// batches, which a restore ends. Without the sweep mark and the open index, it finds them by reading the whole journal,
+// so neither can hide one.
+var leftOut = []string{"KV_toolbus_logins", "KV_toolbus_marks", "KV_toolbus_open", "KV_toolbus_extensions", "KV_toolbus_uploads"}
 
 // copiedLast is in order. Every other stream comes first, so that one which points into the journal, as retention's
 // checkpoints do, is never ahead of it. The journal in turn points at large results, and revocations should be fresh.

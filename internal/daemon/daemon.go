@@ -98,7 +98,7 @@ func (d *Daemon) start(ctx context.Context) (err error) {
 	if err := d.route(); err != nil {
 		return err
 	}
-	if err := d.serveHTTP(); err != nil {
+	if err := d.serveHTTP(ctx); err != nil {
 		return err
 	}
 	if err := d.executor.Recover(ctx); err != nil {

@@ -15,7 +15,7 @@ import (
 // httpGrace is how long HTTP clients get to take their last answers.
 const httpGrace = 2 * time.Second
 
-func (d *Daemon) serveHTTP() (err error) {
+func (d *Daemon) serveHTTP(ctx context.Context) (err error) {
 	s := d.options.Settings
 	var consoleURL atomic.Value
 	consoleURL.Store(s.PublicURL)
@@ -23,9 +23,9 @@ func (d *Daemon) serveHTTP() (err error) {
 		Wait: time.Duration(s.MCPWait), ConsoleURL: func() string { return consoleURL.Load().(string) },
 		Version: d.options.Version, Log: d.log,
 	})
-	server, err := gateway.Listen(gateway.Options{
+	server, err := gateway.Listen(ctx, gateway.Options{
 		Settings: s, Log: d.log, Connect: d.broker.ConnectAs, Authenticate: d.broker.Identities().Authenticate,
-		Key: d.broker.Key(), Ready: d.readiness, MCP: mcp, Metrics: d.telemetry.Handler(d.statusForMetrics),
+		Key: d.broker.Key(), Store: d.broker.Store(), Ready: d.readiness, MCP: mcp, Metrics: d.telemetry.Handler(d.statusForMetrics),
 	})
 	d.onClose(func(ctx context.Context) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), httpGrace)

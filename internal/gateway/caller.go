@@ -17,8 +17,8 @@ type callerKey struct{}
 type caller struct {
 	conn     *nats.Conn
 	identity schemas.Identity
-	// valid reports whether the token still holds. It is asked again after each wait.
-	valid func() bool
+	// check fails unless the token, and the console's login if there is one, still hold. It is asked again after each wait.
+	check func() error
 }
 
 // Caller returns the identity behind a request to a mounted handler, and its connection. The gateway owns the
@@ -35,14 +35,23 @@ func callerOf(r *http.Request) caller {
 
 func (s *Server) authenticated(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		token := bearerToken(r)
+		token, proof := bearerToken(r), ""
 		if token == "" && s.guard.fromConsole(r) {
-			token = s.sessions.token(r)
+			token, proof = s.sessions.token(r), r.Header.Get(proofHeader)
 		}
 		identity, ok := s.options.Authenticate(token)
 		if token == "" || !ok {
 			refuse(w, errUnauthenticated)
 			return
+		}
+		ctx, cancel := context.WithCancelCause(r.Context())
+		defer cancel(nil)
+		if proof != "" {
+			if err := s.logins.check(ctx, proof); err != nil {
+				refuse(w, err)
+				return
+			}
+			go s.logins.watch(ctx, proof, cancel)
 		}
 		connection, err := s.connections.get(token)
 		if err != nil {
@@ -50,12 +59,15 @@ func (s *Server) authenticated(next http.Handler) http.Handler {
 			refuse(w, err)
 			return
 		}
-		ctx, cancel := context.WithCancelCause(r.Context())
-		defer cancel(nil)
 		defer context.AfterFunc(connection.life, func() { cancel(context.Cause(connection.life)) })()
-		c := caller{conn: connection.nc, identity: identity, valid: func() bool {
-			_, ok := s.options.Authenticate(token)
-			return ok
+		c := caller{conn: connection.nc, identity: identity, check: func() error {
+			if _, ok := s.options.Authenticate(token); !ok {
+				return errUnauthenticated
+			}
+			if proof == "" {
+				return nil
+			}
+			return s.logins.check(ctx, proof)
 		}}
 		next.ServeHTTP(w, r.WithContext(context.WithValue(ctx, callerKey{}, c)))
 	})

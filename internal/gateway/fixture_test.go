@@ -44,6 +44,7 @@ func start(t *testing.T, adjust ...func(*Options)) *fixture {
 	}
 	options := Options{
 		Settings: settings.Settings{HTTPListen: "127.0.0.1:0"}, Log: zerolog.Nop(), Authenticate: f.authenticate,
+		Store: natstest.Store(t, broker),
 		Ready: func(context.Context) error { return nil },
 		Connect: func(token string) (*nats.Conn, schemas.Identity, error) {
 			id, ok := f.authenticate(token)
@@ -59,7 +60,7 @@ func start(t *testing.T, adjust ...func(*Options)) *fixture {
 		change(&options)
 	}
 	var err error
-	if f.server, err = Listen(options); err != nil {
+	if f.server, err = Listen(t.Context(), options); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {

@@ -81,8 +81,9 @@ func TestTheConsoleIsServedUnderAStrictPolicy(t *testing.T) {
 
 func TestABusyPortSaysWhatToDo(t *testing.T) {
 	t.Parallel()
-	address := strings.TrimPrefix(start(t).server.URL(), "http://")
-	_, err := Listen(Options{Settings: settings.Settings{HTTPListen: address}})
+	first := start(t).server
+	address := strings.TrimPrefix(first.URL(), "http://")
+	_, err := Listen(t.Context(), Options{Settings: settings.Settings{HTTPListen: address}, Store: first.options.Store})
 	if err == nil || !strings.Contains(err.Error(), "is in use: set TOOLBUS_HTTP_LISTEN") {
 		t.Fatalf("got %v", err)
 	}
@@ -110,7 +111,7 @@ func TestTLSIsServedAndMakesTheCookieSecure(t *testing.T) {
 	if !strings.HasPrefix(f.server.URL(), "https://") || !strings.Contains(got.header.Get("Set-Cookie"), "Secure") {
 		t.Errorf("%s set %s", f.server.URL(), got.header.Get("Set-Cookie"))
 	}
-	_, err = Listen(Options{Settings: settings.Settings{ServerCert: file, ServerKey: file + ".gone"}})
+	_, err = Listen(t.Context(), Options{Settings: settings.Settings{ServerCert: file, ServerKey: file + ".gone"}})
 	if err == nil || !strings.Contains(err.Error(), "TOOLBUS_SERVER_KEY") || !strings.Contains(err.Error(), ".gone") {
 		t.Errorf("a missing key: %v", err)
 	}

@@ -84,6 +84,11 @@ func (s *Server) login(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	cookie, proof := s.sessions.open(token, overTLS(r))
+	// The browser is about to forget the login that it had, and could then never log it out.
+	if err := cmp.Or(s.logins.end(r.Context(), r.Header.Get(proofHeader)), s.logins.begin(r.Context(), proof, id.Name)); err != nil {
+		refuse(w, err)
+		return
+	}
 	http.SetCookie(w, cookie)
 	s.options.Log.Info().Str("identity", id.Name).Str("from", r.RemoteAddr).Msg("console login")
 	respond(w, http.StatusOK, loginReply{Identity: id, Proof: proof})
@@ -116,7 +121,14 @@ func (s *Server) logout(w http.ResponseWriter, r *http.Request) {
 		refuse(w, schemas.Errorf(schemas.CodeForbidden, "only the console's own pages may log out"))
 		return
 	}
-	http.SetCookie(w, s.sessions.cookie("", -1, overTLS(r)))
+	if err := s.logins.end(r.Context(), r.Header.Get(proofHeader)); err != nil {
+		refuse(w, err)
+		return
+	}
+	// A logout that is repeated late must leave the cookie of a newer login alone.
+	if s.sessions.token(r) != "" {
+		http.SetCookie(w, s.sessions.cookie("", -1, overTLS(r)))
+	}
 	respond(w, http.StatusOK, schemas.Empty{})
 }
 

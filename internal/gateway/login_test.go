@@ -64,13 +64,39 @@ func TestASessionNeedsItsCookieItsProofItsSiteAndItsToken(t *testing.T) {
 	} {
 		f.expect("GET /v1/me", spoiled, "", http.StatusUnauthorized, "")
 	}
-	start(t).expect("GET /v1/me", session, "", http.StatusOK, "")
-	start(t, func(o *Options) { o.Key[0] = 1 }).expect("GET /v1/me", session, "", http.StatusUnauthorized, "")
-	if got := f.expect("POST /console/logout", session, "", http.StatusOK, ""); !strings.Contains(got.header.Get("Set-Cookie"), "Max-Age=0") {
-		t.Errorf("logout set %s", got.header.Get("Set-Cookie"))
-	}
+	start(t, f.sameStore).expect("GET /v1/me", session, "", http.StatusOK, "")
+	start(t, f.sameStore, func(o *Options) { o.Key[0] = 1 }).expect("GET /v1/me", session, "", http.StatusUnauthorized, "")
 	f.identities.Delete("approver-token")
 	f.expect("GET /v1/me", session, "", http.StatusUnauthorized, "")
+}
+
+func (f *fixture) sameStore(o *Options) { o.Store = f.server.options.Store }
+
+func TestLoggingOutOrInAgainEndsJustThatLogin(t *testing.T) {
+	t.Parallel()
+	const token = `{"token":"approver-token"}`
+	f := start(t)
+	out, replaced, other := f.login(token), f.login(token), f.login(token)
+	if got := f.expect("POST /console/logout", out, "", http.StatusOK, ""); !strings.Contains(got.header.Get("Set-Cookie"), "Max-Age=0") {
+		t.Errorf("logout set %s", got.header.Get("Set-Cookie"))
+	}
+	late := f.expect("POST /console/logout", other.with(proofHeader, out[proofHeader]), "", http.StatusOK, "")
+	if cookie := late.header.Get("Set-Cookie"); cookie != "" {
+		t.Errorf("a repeated logout set %s", cookie)
+	}
+	f.expect("POST /console/login", replaced, token, http.StatusOK, "")
+	f.expect("GET /v1/me", out, "", http.StatusUnauthorized, "")
+	f.expect("GET /v1/me", replaced, "", http.StatusUnauthorized, "")
+	f.expect("GET /v1/me", other, "", http.StatusOK, "")
+}
+
+func TestAStoreThatIsAwayNeitherConfirmsALoginNorALogout(t *testing.T) {
+	t.Parallel()
+	f := start(t)
+	session := f.login(`{"token":"approver-token"}`)
+	f.server.options.Store.Conn.Close()
+	f.expect("GET /v1/me", session, "", http.StatusServiceUnavailable, "")
+	f.expect("POST /console/logout", session, "", http.StatusServiceUnavailable, "")
 }
 
 func sessionRequest(s sessions, value, proof string) *http.Request {

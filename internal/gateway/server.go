@@ -17,6 +17,7 @@ import (
 
 	"github.com/toolbus/toolbus/internal/console"
 	"github.com/toolbus/toolbus/internal/settings"
+	"github.com/toolbus/toolbus/internal/store"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -35,6 +36,8 @@ type Options struct {
 	Authenticate func(token string) (schemas.Identity, bool)
 	// Key seals the console's cookies.
 	Key [32]byte
+	// Store keeps the console's logins.
+	Store *store.Store
 	// Ready says why the daemon cannot take work, or nil.
 	Ready func(context.Context) error
 	// MCP is served to agents at /mcp, and Metrics at /metrics. Either may be nil.
@@ -48,6 +51,7 @@ type Server struct {
 	guard       guard
 	connections *connections
 	sessions    sessions
+	logins      logins
 	links       links
 
 	http *http.Server
@@ -58,9 +62,13 @@ type Server struct {
 	running     sync.WaitGroup
 }
 
-// Listen binds the address in the settings, and serves until Shutdown.
-func Listen(options Options) (*Server, error) {
+// Listen binds the address in the settings, and serves until Shutdown. The context bounds only the start.
+func Listen(ctx context.Context, options Options) (*Server, error) {
 	tlsConfig, err := loadTLS(options.Settings)
+	if err != nil {
+		return nil, err
+	}
+	logins, err := openLogins(ctx, options.Store)
 	if err != nil {
 		return nil, err
 	}
@@ -74,6 +82,7 @@ func Listen(options Options) (*Server, error) {
 		guard:       newGuard(options.Settings),
 		connections: newConnections(options.Connect, options.Authenticate),
 		sessions:    newSessions(options.Key),
+		logins:      logins,
 	}
 	requests, endRequests := context.WithCancelCause(context.Background())
 	s.endRequests = endRequests

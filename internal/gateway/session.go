@@ -20,7 +20,7 @@ const (
 	proofHeader = "Toolbus-Proof"
 )
 
-// sessions seals a token into a cookie. Nothing is kept, so a login outlives the daemon and works on its peers.
+// sessions seals a token into a cookie. It is kept nowhere else, so the stored logins hold no secret.
 type sessions struct {
 	cookieName string
 	aead       cipher.AEAD

@@ -61,7 +61,7 @@ func (s *Server) streamEvents(w http.ResponseWriter, r *http.Request) {
 
 	w.Header().Set("Content-Type", "text/event-stream")
 	w.Header().Set("X-Accel-Buffering", "no")
-	for frames, open := append([]byte("retry: 1000\n"), first...), true; open && feed.caller.valid(); {
+	for frames, open := append([]byte("retry: 1000\n"), first...), true; open && feed.caller.check() == nil; {
 		if len(frames) > 0 && send(w, frames) != nil {
 			return
 		}

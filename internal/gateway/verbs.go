@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -69,14 +70,14 @@ func (v verb) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(bus.WithTraceparent(r.Context(), r.Header.Get("traceparent")), replyTimeout)
 	defer cancel()
 	reply, err := route.CallRaw(ctx, caller.conn, caller.identity.Name, body)
-	switch {
-	case !caller.valid():
-		refuse(w, errUnauthenticated)
-	case err != nil:
-		refuse(w, causeOf(ctx, err))
-	default:
-		respondRaw(w, http.StatusOK, reply)
+	if err != nil {
+		err = causeOf(ctx, err)
 	}
+	if err := cmp.Or(caller.check(), err); err != nil {
+		refuse(w, err)
+		return
+	}
+	respondRaw(w, http.StatusOK, reply)
 }
 
 func readBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
