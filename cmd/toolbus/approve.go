@@ -102,5 +102,5 @@ func (c *client) reply(prefix string, choice inbox.Choice) error {
 	if err != nil {
 		return err
 	}
-	return c.print(decided, func() { view.Decided(c.out, prompt, decided) })
+	return c.print(decided, func() { view.Decided(c.out, prompt, decided, inbox.Outcome(c.patient, c.approver, prompt, decided)) })
 }

@@ -19,6 +19,7 @@ func TestMain(m *testing.M) { daemontest.Main(m) }
 // Each script has a daemon of its own, whose workspace is $WS, and the commands of docs/cli.md as doc.sh.
 func TestScripts(t *testing.T) {
 	t.Parallel()
+	const config = "policy: {rules: [{effect: deny, path: forbidden, level: write}]}"
 	doc, err := os.ReadFile("../../docs/cli.md")
 	if err != nil {
 		t.Fatal(err)
@@ -28,7 +29,7 @@ func TestScripts(t *testing.T) {
 	for _, script := range scripts {
 		t.Run(strings.TrimSuffix(filepath.Base(script), ".txtar"), func(t *testing.T) {
 			t.Parallel()
-			d := daemontest.Start(t, daemontest.WithWorkspace(t.TempDir()))
+			d := daemontest.Start(t, daemontest.WithWorkspace(t.TempDir()), daemontest.WithConfig(config))
 			path := filepath.Dir(daemontest.Binary(t)) + string(os.PathListSeparator) + os.Getenv("PATH")
 			testscript.Run(t, testscript.Params{Files: []string{script}, Setup: func(env *testscript.Env) error {
 				env.Vars = append(append(env.Vars, d.ClientEnv()...), "PATH="+path, "WS="+d.Workspace, "GORACE=atexit_sleep_ms=0")

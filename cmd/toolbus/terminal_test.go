@@ -112,6 +112,7 @@ func TestTheInboxShowsHiddenTextAndTakesOnlyAnswersToWhatItShows(t *testing.T) {
 	submit("b2")
 	p.answer(choosing, "")
 	d.MustCLI("deny", "p")
+	p.answer("no longer waits: approver answered it", "")
 	p.answer("Press Enter", "\n")
 	submit("b3")
 	p.answer(choosing, "n\n")
@@ -120,6 +121,45 @@ func TestTheInboxShowsHiddenTextAndTakesOnlyAnswersToWhatItShows(t *testing.T) {
 	submit("b4")
 	p.answer(choosing, "q\n")
 	p.leavesWith(0)
+}
+
+func TestTheInboxKeepsADenialWhenItsReplyIsNotAccepted(t *testing.T) {
+	t.Parallel()
+	d := daemontest.Start(t, daemontest.WithWorkspace(t.TempDir()))
+	agent := d.Agent()
+	batch, err := agent.Submit(t.Context(), schemas.RunRequest{OnDenial: schemas.OnDenialCall, Calls: []schemas.Call{
+		{Name: "write_file", Arguments: json.RawMessage(`{"path":"refused","content":"no"}`)},
+		{Name: "write_file", Arguments: json.RawMessage(`{"path":"b","content":"draft"}`)},
+	}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	p := sitAt(t, d.Command("approve"))
+	edit := func(arguments string) {
+		p.answer(choosing, "e\n")
+		p.answer("Edit which call?", "1\n")
+		p.answer("New arguments", arguments+"\n")
+	}
+	edit(`{"path":"b"}`)
+	p.answer(choosing, "c\n")
+	p.answer(choosing, "n\n")
+	p.answer(choosing, "y\n")
+	p.answer("Reason", "Not that one.\n")
+	p.answer("Not accepted", "")
+	edit(`{"path":"b","content":"final"}`)
+	p.answer(choosing, "y\n")
+	batch, err = agent.Wait(t.Context(), schemas.GetRequest{SessionID: batch.SessionID, BatchID: batch.BatchID})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if first := batch.Results[0]; first.Status != schemas.StatusDenied || !strings.Contains(first.Error.Message, "Not that one.") {
+		t.Errorf("the refused call ended as %+v", first)
+	}
+	if second := batch.Results[1]; second.Status != schemas.StatusSuccess {
+		t.Errorf("the edited call ended as %+v", second)
+	}
+	p.answer("Waiting for prompts", "\x03")
+	p.leavesWith(bySignal)
 }
 
 func TestRunOutlivesARestartShowsOutputAndCancelsOnInterrupt(t *testing.T) {

@@ -40,15 +40,34 @@ func Find(ctx context.Context, client *approver.Client, prefix string) (schemas.
 		return schemas.Prompt{}, errors.New(`the prompt's id is empty: "toolbus pending" lists them`)
 	}
 	prompts, err := client.Pending(ctx, schemas.PendingRequest{PromptID: prefix})
+	if at := slices.IndexFunc(prompts, func(p schemas.Prompt) bool { return p.PromptID == prefix }); at >= 0 {
+		return prompts[at], nil
+	}
 	switch {
 	case err != nil || len(prompts) == 0:
 		return schemas.Prompt{PromptID: prefix}, err
+	case mayBeWhole(prefix, prompts[0]) && !isMerePrefix(ctx, client, prefix, prompts[0]):
+		return schemas.Prompt{PromptID: prefix}, nil
 	case len(prompts) > 1:
 		return schemas.Prompt{}, fmt.Errorf("%d prompts start with %q, such as %s and %s: give more of the id",
 			len(prompts), prefix, prompts[0].PromptID, prompts[1].PromptID)
 	default:
 		return prompts[0], nil
 	}
+}
+
+// mayBeWhole reports whether a prefix could itself be the id of one of the batch's prompts. Ids end in a number, so that
+// of prompt 1 is also the start of that of prompt 10, which a repeated answer must not reach.
+func mayBeWhole(prefix string, found schemas.Prompt) bool {
+	return strings.Trim(strings.TrimPrefix(found.PromptID, prefix), "0123456789") == ""
+}
+
+// isMerePrefix reports whether history shows that the batch has had no prompt with just that id.
+func isMerePrefix(ctx context.Context, client *approver.Client, prefix string, found schemas.Prompt) bool {
+	batch := readBatch(ctx, client, found.BatchRef)
+	return batch != nil && !slices.ContainsFunc(batch.Calls, func(call schemas.CallRecord) bool {
+		return slices.ContainsFunc(call.Prompts, func(p schemas.PromptRecord) bool { return p.PromptID == prefix })
+	})
 }
 
 // Send answers a prompt with the choice.
@@ -60,6 +79,9 @@ func (c Choice) Send(ctx context.Context, client *approver.Client, prompt schema
 	decided, err := client.Reply(ctx, reply)
 	if len(prompt.Calls) == 0 && (bus.Refused(err, schemas.CodeNotFound) || bus.Refused(err, schemas.CodeInvalidRequest)) {
 		return decided, fmt.Errorf(`no waiting prompt has the id %q: "toolbus pending" lists them`, prompt.PromptID)
+	}
+	if errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, bus.ErrNoDaemon) {
+		return decided, errors.New("the daemon did not confirm the answer in time (--timeout), but it may have counted: it is safe to send it again")
 	}
 	return decided, err
 }

@@ -17,18 +17,24 @@ import (
 type dialogue struct {
 	Inbox
 	prompt schemas.Prompt
+	// The choices so far outlast a reply that the daemon does not accept, so that a second yes allows no more than the first.
 	edits  map[int]json.RawMessage
+	denied []int
+	reason string
 }
 
 type option struct{ key, meaning string }
 
-func (d dialogue) choose(ctx context.Context) (Choice, error) {
+func (d *dialogue) choose(ctx context.Context) (Choice, error) {
 	for {
+		if len(d.denied) > 0 {
+			d.Screen.Line(terminal.Yellow.Of("Still denied: %v. Call by call changes that.", d.denied))
+		}
 		key, err := d.pick(ctx, "", d.options())
 		if err != nil {
 			return Choice{}, err
 		}
-		allow := Choice{Decision: schemas.DecisionAllow, Edits: maps.Clone(d.edits)}
+		allow := d.allowing()
 		switch key {
 		case "y":
 			return allow, nil
@@ -41,7 +47,7 @@ func (d dialogue) choose(ctx context.Context) (Choice, error) {
 		case "n":
 			return d.withReason(ctx, Choice{Decision: schemas.DecisionDeny})
 		case "c":
-			return d.callByCall(ctx, allow)
+			return d.callByCall(ctx)
 		case "l":
 			return Choice{}, errSkip
 		case "q":
@@ -53,23 +59,36 @@ func (d dialogue) choose(ctx context.Context) (Choice, error) {
 	}
 }
 
-func (d dialogue) options() []option {
+// allowing is a yes to all that the person has not denied.
+func (d *dialogue) allowing() Choice {
+	choice := Choice{Decision: schemas.DecisionAllow, Denied: d.denied, Edits: maps.Clone(d.edits), Reason: d.reason}
+	maps.DeleteFunc(choice.Edits, func(index int, _ json.RawMessage) bool { return slices.Contains(d.denied, index) })
+	if len(d.denied) == len(d.prompt.Calls) {
+		choice.Decision = schemas.DecisionDeny
+	}
+	return choice
+}
+
+func (d *dialogue) options() []option {
 	options := []option{{"y", "allow"}, {"n", "deny"}}
+	if len(d.denied) > 0 {
+		options[0].meaning = "allow the rest"
+	}
 	if len(d.prompt.Calls) > 1 {
 		options = append(options, option{"c", "call by call"})
 	}
 	if !d.prompt.MidCall {
 		options = append(options, option{"e", "edit"})
 	}
-	// After an edit, the grants that were shown are no longer those of the calls.
-	if len(d.prompt.SuggestedGrants) > 0 && len(d.edits) == 0 {
+	// After an edit or a denial, the grants that were shown are no longer those of the calls.
+	if len(d.prompt.SuggestedGrants) > 0 && len(d.edits) == 0 && len(d.denied) == 0 {
 		options = append(options, option{"s", "allow for the session"}, option{"a", "allow always"})
 	}
 	return append(options, option{"l", "later"}, option{"q", "quit"})
 }
 
 // pick asks until it hears one of the keys, or yes or no.
-func (d dialogue) pick(ctx context.Context, question string, options []option) (string, error) {
+func (d *dialogue) pick(ctx context.Context, question string, options []option) (string, error) {
 	for {
 		d.Screen.Print(terminal.Span{Text: question})
 		for _, o := range options {
@@ -93,33 +112,35 @@ func (d dialogue) pick(ctx context.Context, question string, options []option) (
 	}
 }
 
-func (d dialogue) withReason(ctx context.Context, choice Choice) (_ Choice, err error) {
+func (d *dialogue) withReason(ctx context.Context, choice Choice) (_ Choice, err error) {
 	d.Screen.Print(terminal.Plain.Of("Reason, which the model sees (Enter for none): "))
 	choice.Reason, err = d.readLine(ctx)
 	return choice, err
 }
 
-func (d dialogue) callByCall(ctx context.Context, choice Choice) (Choice, error) {
+func (d *dialogue) callByCall(ctx context.Context) (Choice, error) {
+	d.denied, d.reason = nil, ""
 	if d.prompt.OnDenial == schemas.OnDenialAll {
 		d.Screen.Line(terminal.Yellow.Of("This batch is all or nothing: denying one call denies them all."))
 	}
 	for _, call := range d.prompt.Calls {
 		key, err := d.pick(ctx, terminal.Plain.Of("[%d] %s: ", call.Index, call.Name).Text, []option{{"y", "allow"}, {"n", "deny"}})
 		if err != nil {
-			return choice, err
+			return Choice{}, err
 		}
 		if key == "n" {
-			choice.Denied = append(choice.Denied, call.Index)
-			delete(choice.Edits, call.Index)
+			d.denied = append(d.denied, call.Index)
 		}
 	}
-	if len(choice.Denied) == 0 {
-		return choice, nil
+	if len(d.denied) == 0 {
+		return d.allowing(), nil
 	}
-	return d.withReason(ctx, choice)
+	choice, err := d.withReason(ctx, d.allowing())
+	d.reason = choice.Reason
+	return choice, err
 }
 
-func (d dialogue) edit(ctx context.Context) error {
+func (d *dialogue) edit(ctx context.Context) error {
 	call, err := d.pickCall(ctx)
 	if err != nil {
 		return err
@@ -138,7 +159,7 @@ func (d dialogue) edit(ctx context.Context) error {
 	return nil
 }
 
-func (d dialogue) pickCall(ctx context.Context) (schemas.PromptCall, error) {
+func (d *dialogue) pickCall(ctx context.Context) (schemas.PromptCall, error) {
 	calls := d.prompt.Calls
 	if len(calls) == 1 {
 		return calls[0], nil

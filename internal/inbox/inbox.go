@@ -107,12 +107,12 @@ func (in Inbox) answer(ctx context.Context, promptID string) error {
 	view.Prompt(in.Screen, prompt)
 	in.Screen.Line()
 	in.Keyboard.Discard()
-	dialogue := dialogue{Inbox: in, prompt: prompt, edits: map[int]json.RawMessage{}}
+	dialogue := &dialogue{Inbox: in, prompt: prompt, edits: map[int]json.RawMessage{}}
 	for {
 		choice, err := in.whileWaiting(ctx, promptID, dialogue.choose)
 		if errors.Is(err, errEnded) {
 			in.Screen.Line()
-			in.Screen.Line(terminal.Yellow.Of("This prompt no longer waits: it was answered elsewhere, withdrawn, or expired."))
+			view.PromptEnded(in.Screen, promptID, readBatch(ctx, in.Client, prompt.BatchRef))
 		}
 		if err != nil {
 			return err
@@ -120,7 +120,7 @@ func (in Inbox) answer(ctx context.Context, promptID string) error {
 		choice.OnBehalfOf = in.OnBehalfOf
 		decided, err := choice.Send(ctx, in.Client, prompt)
 		if err == nil {
-			view.Decided(in.Screen, prompt, decided)
+			view.Decided(in.Screen, prompt, decided, Outcome(ctx, in.Client, prompt, decided))
 			return nil
 		}
 		refusal, refused := errors.AsType[*schemas.Error](err)

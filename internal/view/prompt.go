@@ -31,6 +31,8 @@ func Prompt(s *terminal.Screen, prompt schemas.Prompt) {
 		s.Line()
 		promptCall(s, call)
 	}
+	otherCalls(s, yellow.Of("Withdrawn, and will not run:"), prompt.Withdrawn)
+	otherCalls(s, plain.Of("A denial also stops these calls, which need no answer:"), prompt.OtherCalls)
 	if len(prompt.SuggestedGrants) > 0 {
 		s.Line()
 		s.Linef("Remembering would grant:")
@@ -68,6 +70,18 @@ func promptCall(s *terminal.Screen, call schemas.PromptCall) {
 		s.Line(yellow.Of("    Warning: %s", call.Warning))
 	}
 	s.Line(dim.Of("    Why ask: "), cell(call.Reason))
+}
+
+func otherCalls(s *terminal.Screen, heading terminal.Span, calls []schemas.OtherCall) {
+	if len(calls) == 0 {
+		return
+	}
+	s.Line()
+	s.Line(heading)
+	for _, call := range calls {
+		s.Line(plain.Of("[%d] %s", call.Index, call.Name), dim.Of("  from %s", call.Source))
+		Arguments(s, call.Arguments)
+	}
 }
 
 // Arguments shows a call's arguments.
@@ -122,36 +136,4 @@ func promptNames(prompt schemas.Prompt) string {
 		names[i] = call.Name
 	}
 	return strings.Join(names, ", ")
-}
-
-// Decided says what a reply did. The prompt is the one that was answered, if it is known.
-func Decided(s *terminal.Screen, prompt schemas.Prompt, decided schemas.PermissionDecided) {
-	var allowed, denied []string
-	for _, call := range decided.Calls {
-		label := fmt.Sprintf("[%d]", call.Index)
-		for _, asked := range prompt.Calls {
-			if asked.Index == call.Index {
-				label += " " + asked.Name
-			}
-		}
-		if len(call.Arguments) > 0 {
-			label += " (edited)"
-		}
-		if call.Decision == schemas.DecisionAllow {
-			allowed = append(allowed, label)
-		} else {
-			denied = append(denied, label)
-		}
-	}
-	if len(denied) > 0 {
-		s.Line(red.Of("Denied"), plain.Of(" %s", strings.Join(denied, ", ")))
-	}
-	if len(denied) > 0 && prompt.OnDenial == schemas.OnDenialAll && !prompt.MidCall {
-		s.Linef("The batch is all or nothing, so none of its calls runs.")
-	} else if len(allowed) > 0 {
-		s.Line(green.Of("Allowed"), plain.Of(" %s", strings.Join(allowed, ", ")))
-	}
-	for _, grant := range decided.Grants {
-		s.Linef("Granted %s, %s (%s)", grantText(grant), grantLife(grant), grant.ID)
-	}
 }
