@@ -3,7 +3,7 @@ import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { after, test } from 'node:test';
 import {
-  api, batchPath, browser, cardOf, control, eventually, faults, newPerson, outcome, send, setup, statuses, visit,
+  api, batchPath, browser, cardOf, control, eventually, faults, newPerson, outcome, receiptOf, send, settled, setup, statuses, visit,
 } from './harness.js';
 
 after(() => browser.close());
@@ -11,7 +11,6 @@ await control('serve-shop');
 const page = await newPerson();
 /** @param {string} name */
 const button = (name) => page.getByRole('button', { name, exact: true });
-const settled = () => page.locator('.settling').waitFor({ state: 'detached' });
 
 test('a link logs in once, and leaves no secret for scripts or history', async () => {
   const link = (await control('cli', { args: 'console' })).trim();
@@ -59,6 +58,7 @@ test('escapes, direction marks and HTML show as text, and a denial by keyboard c
   assert.doesNotMatch(shown, /[\u001b\u202e\u200b]/);
   assert.equal(await card.locator('img').count(), 0);
 
+  await settled(page);
   await page.keyboard.press('a'); // no card is chosen yet
   await page.keyboard.press('j');
   await page.keyboard.press('r');
@@ -116,13 +116,13 @@ test('a card says when one denial denies all, and a running call can ask too', a
 test('a double click answers one prompt, not also the one that moves up', async () => {
   const [first, second] = [await send([['ship', { n: 1 }]]), await send([['ship', { n: 2 }]])];
   await cardOf(page, second).waitFor();
-  await settled();
+  await settled(page);
   const allow = await cardOf(page, first).getByRole('button', { name: 'Allow' }).boundingBox() ?? assert.fail();
   let replies = 0;
   page.on('request', (request) => (replies += Number(request.url().endsWith('/v1/reply'))));
   await page.mouse.click(allow.x + 9, allow.y + 9);
   await cardOf(page, first).waitFor({ state: 'detached' });
-  await settled();
+  await settled(page);
   await page.mouse.down({ clickCount: 2 });
   await page.mouse.up({ clickCount: 2 });
   await cardOf(page, second).getByRole('button', { name: 'Deny' }).click();
@@ -132,8 +132,7 @@ test('a double click answers one prompt, not also the one that moves up', async 
 test('output streams while a call runs, in more tabs than a browser has connections', async () => {
   const sent = await send([['deploy', { version: '2.4.0' }]]);
   await cardOf(page, sent).getByRole('button', { name: 'Allow' }).click();
-  // Until the reply comes, the link may be that of an earlier answer.
-  await page.getByRole('link', { name: 'View batch' }).and(page.locator(`[href="#/${batchPath(sent)}"]`)).click();
+  await receiptOf(page, sent).getByRole('link', { name: 'View batch' }).click();
   await control('print', { line: 'uploading' });
   await page.getByRole('log').getByText('uploading').waitFor();
 
@@ -225,7 +224,7 @@ test('an observer pastes a token, lands on the card linked to, has no buttons an
 test('logging out ends the session', async () => {
   await button('Log out').click();
   await page.getByLabel('Token').waitFor();
-  assert.deepEqual(await page.context().cookies(), []);
+  await eventually(async () => (await page.context().cookies()).length, 0);
 });
 
 test('no script failed, and nothing was loaded from elsewhere', () => assert.deepEqual(faults, []));

@@ -26,6 +26,7 @@ policy:
     - {id: no-keys, effect: deny, path: "**/*.pem"}
     - {id: lookups, effect: allow, tool: find_order}
     - {id: reports, effect: allow, tool: sales_chart}
+    - {id: hurried, effect: ask, tool: deploy, when: "args.version == 'hurried'", expires: 4s}
     - {id: big-refunds, effect: ask, tool: refund, when: "args.cents > 100000", approvers: [finance], expires: 48h}
 `
 
@@ -39,6 +40,16 @@ func TestJSONKeepsItsText(t *testing.T) {
 func TestAPersonAnswersPromptsAndCarriesOnAfterARestart(t *testing.T) {
 	t.Parallel()
 	browse(t, "approving.test.js")
+}
+
+func TestAnAnswerIsWhatThePersonChoseAndSaw(t *testing.T) {
+	t.Parallel()
+	browse(t, "choices.test.js")
+}
+
+func TestTheConsoleSaysWhatHappenedAndLogsOutForGood(t *testing.T) {
+	t.Parallel()
+	browse(t, "outcomes.test.js")
 }
 
 // With TOOLBUS_SCREENSHOTS set to a folder, this also saves a picture of each page there.

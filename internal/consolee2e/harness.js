@@ -28,6 +28,19 @@ export async function newPerson(options) {
 }
 
 /**
+ * A person who has logged in, and looks at the prompts of one session.
+ * @param {string} session_id
+ * @param {BrowserContextOptions} [options]
+ */
+export async function newApprover(session_id, options) {
+  const page = await newPerson(options);
+  await page.goto(await control('cli', { args: 'console' }));
+  await page.getByText('Live', { exact: true }).waitFor();
+  await visit(page, `inbox?session_id=${session_id}`);
+  return page;
+}
+
+/**
  * Has the Go side do something.
  * @param {string} action
  * @param {Record<string, string>} [query]
@@ -88,6 +101,19 @@ export const visit = (page, path) => page.goto(`${setup.daemon}/#/${path}`);
  * @param {Sent} sent
  */
 export const cardOf = (page, { prompt_id }) => page.locator(`[data-prompt="${prompt_id}"]`);
+
+/**
+ * What stands in a card's place once its prompt has ended.
+ * @param {Page} page
+ * @param {Sent} sent
+ */
+export const receiptOf = (page, { prompt_id }) => page.locator(`[data-receipt="${prompt_id}"]`);
+
+/**
+ * Waits until no card has just moved.
+ * @param {Page} page
+ */
+export const settled = (page) => page.locator('.settling').first().waitFor({ state: 'detached' });
 
 /**
  * Playwright's own waitForFunction needs eval, which the console's policy forbids.

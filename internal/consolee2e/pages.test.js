@@ -3,7 +3,7 @@ import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { after, test } from 'node:test';
 import {
-  accessibilityFaults, api, batchPath, browser, cardOf, control, eventually, faults, newPerson, outcome, send, setup, visit,
+  accessibilityFaults, api, batchPath, browser, cardOf, control, eventually, faults, newPerson, outcome, receiptOf, send, setup, visit,
 } from './harness.js';
 
 after(() => browser.close());
@@ -112,6 +112,26 @@ test('inbox', async () => {
   await inspect('inbox');
 });
 
+test('a card with calls that it does not ask about, and receipts', async () => {
+  const session_id = 'returns';
+  const [overruled, denied] = [
+    await send([['write_file', { path: 'notes.txt', content: 'x' }], ['ship', { parcel: 7 }]], { session_id }),
+    await send([['deploy', { version: '2.4.1' }]], { session_id }),
+  ];
+  const sent = await send([['ship', { parcel: 8 }], ['refund', { order: 'A-1002', cents: 900 }], ['find_order', { order: 'A-1002' }]], { session_id });
+  await api('agent', 'cancel', { session_id, batch_id: sent.batch_id, index: 1 });
+  await see(`inbox?session_id=${session_id}`, '1 call was withdrawn', 'A denial also stops');
+  await cardOf(page, overruled).getByRole('button', { name: 'Edit' }).first().click();
+  await cardOf(page, overruled).getByLabel('Arguments of write_file').fill('{"path":"key.pem","content":"x"}');
+  await cardOf(page, overruled).getByRole('button', { name: 'Allow' }).click();
+  await api('approver', 'reply', { prompt_id: denied.prompt_id, decision: 'deny', on_behalf_of: 'Ines', reason: 'Not on a Friday.' });
+  await receiptOf(page, overruled).getByText('2 calls were denied').waitFor();
+  await receiptOf(page, denied).getByText('Not on a Friday.').waitFor();
+  await inspect('receipts');
+  await api('approver', 'reply', { prompt_id: sent.prompt_id, decision: 'deny' });
+  await see('inbox', '3 prompts waiting');
+});
+
 test('1,000 waiting prompts', async () => {
   let waiting = 3;
   await Promise.all(Array.from({ length: 16 }, async () => {
@@ -124,7 +144,7 @@ test('1,000 waiting prompts', async () => {
   console.log(`the inbox loaded in ${Math.round(performance.now() - started)} ms`);
   await inspect('crowded');
   if (screenshots) {
-    await see('overview', 'in 1,007 batches');
+    await see('overview', 'in 1,010 batches');
     await inspect('busy');
     await see('inbox', 'prompts waiting');
   }

@@ -40,6 +40,15 @@ async function start() {
   }
 }
 
-session.addEventListener('ended', () => loggedIn && askToLogIn(hasLogin() ? 'Your login has expired, or its token was changed.' : ''));
+let leaving = false;
+
+session.addEventListener('leaving', () => {
+  if (!leaving) askToLogIn('This browser is logged out, but the daemon has not confirmed that the login has ended. Keep this page open until it does.');
+  leaving = true;
+});
+session.addEventListener('ended', () => {
+  if (loggedIn || leaving) askToLogIn(hasLogin() ? 'Your login has ended or expired, or its token was changed.' : '');
+  leaving = false;
+});
 addEventListener('hashchange', () => currentRoute().page === 'login' && start());
 start();

@@ -5,6 +5,7 @@ import { activityPage } from './history/activity.js';
 import { batchPage } from './history/batch.js';
 import { recordOutput } from './history/output.js';
 import { overviewPage } from './history/overview.js';
+import { forgetChoices, forgetExpiredChoices } from './inbox/choices.js';
 import { inboxPage } from './inbox/inbox.js';
 import { notifyOfPrompts } from './inbox/notifications.js';
 import { call, logOut } from './lib/api.js';
@@ -61,11 +62,14 @@ export function shell(me, signal) {
   }
 
   const recount = keepFresh(async () => {
-    waiting = (await call('prompts', { limit: 1 })).total;
+    const { total, prompts: [oldest] } = await call('prompts', { limit: 1 });
+    waiting = total;
+    if (oldest) forgetExpiredChoices(oldest.created_at);
     if (!signal.aborted) showTitle();
   }, { every: 5000, signal });
   on('permission.requested', recount, signal);
   on('permission.decided', recount, signal);
+  on('permission.decided', ({ prompt_id }) => forgetChoices(prompt_id), signal);
   addEventListener('hashchange', navigate, { signal });
   signal.addEventListener('abort', () => visit.abort());
   recordOutput(signal);

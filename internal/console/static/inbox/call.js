@@ -1,6 +1,7 @@
-/** @import { Prompt, PromptCall, RawJson } from '../../wire' */
+/** @import { OtherCall, Prompt, PromptCall, RawJson } from '../../wire' */
+/** @import { Choices, Choose } from './choices.js' */
 import { messageOf } from '../lib/api.js';
-import { fill, h } from '../lib/dom.js';
+import { fill, h, setValue } from '../lib/dom.js';
 import { indent } from '../lib/json.js';
 import { icon } from '../parts/icon.js';
 import { badge, code, note } from '../parts/layout.js';
@@ -8,86 +9,127 @@ import { previewView } from '../parts/preview.js';
 import { jsonFields, permissionLabel } from '../parts/values.js';
 
 /**
- * One call of a card, and what the person has chosen for it so far. A change of either fires "input" on the element.
- * @typedef {object} CallSection
- * @property {PromptCall} call
- * @property {HTMLElement} element
- * @property {() => boolean} denied
- * @property {() => RawJson | undefined} edit The new arguments, if they differ. Throws if they are not a JSON object.
- */
-
-/**
+ * One call of a card.
  * @param {Prompt} prompt
  * @param {PromptCall} call
- * @param {boolean} mayAnswer
- * @returns {CallSection}
+ * @param {Choose | undefined} choose Absent for someone who may not answer.
  */
-export function callSection(prompt, call, mayAnswer) {
-  const choice = mayAnswer && prompt.calls.length > 1 ? callChoice(prompt, call) : undefined;
-  const editor = argumentEditor(call);
+export function callSection(prompt, call, choose) {
+  // A call that is left alone keeps its mark, so it must keep the control that shows it.
+  const several = prompt.calls.length + (prompt.withdrawn?.length ?? 0) > 1;
+  const mark = choose && several ? callMark(prompt, call, choose) : undefined;
+  const fields = jsonFields(call.arguments, call.preview?.kind === 'diff' ? 1 : 12);
+  const editor = choose && !prompt.mid_call ? argumentEditor(call, fields, choose) : undefined;
   const element = h('section', { class: 'call stack' },
     h('div', { class: 'row' },
-      h('h3', {}, call.display_name || call.name),
-      h('span', { class: 'muted small' }, call.display_name ? [code(call.name), ' '] : '', `from ${call.source}`),
+      callTitle(call),
       call.hints?.destructive && badge('bad', icon('alert'), 'Destructive'),
       call.hints?.readonly && badge('quiet', 'Read-only'),
-      h('div', { class: 'row end' }, mayAnswer && !prompt.mid_call && editor.button, choice?.element)),
+      h('div', { class: 'row end' }, editor?.button, mark?.element)),
     h('p', { class: 'why' },
       call.permissions.length > 0 && ['Asks to ', ...call.permissions.flatMap((needed, i) => [i > 0 && ', ', permissionLabel(needed)]), ' · '],
       h('span', { class: 'muted' }, call.reason)),
     call.warning && note('warn', icon('alert'), call.warning),
-    editor.element,
+    editor?.element ?? fields,
     call.preview && previewView(call.preview));
-  return { call, element, denied: () => choice?.denied() ?? false, edit: editor.edit };
+
+  /** @param {Choices} choices */
+  function draw(choices) {
+    mark?.draw(choices);
+    editor?.draw(choices);
+  }
+
+  return { index: call.index, element, draw };
 }
+
+/** @param {OtherCall} call */
+export const callTitle = (call) => [
+  h('h3', {}, call.display_name || call.name),
+  h('span', { class: 'muted small' }, call.display_name ? [code(call.name), ' '] : '', `from ${call.source}`),
+];
 
 /**
  * @param {Prompt} prompt
  * @param {PromptCall} call
+ * @param {Choose} choose
  */
-function callChoice(prompt, call) {
-  const name = `${prompt.prompt_id}/${call.index}`;
-  const deny = h('input', { type: 'radio', name, value: 'deny' });
-  const element = h('div', { class: 'segments', role: 'radiogroup', 'aria-label': `Answer for ${call.name}` },
-    h('label', {}, h('input', { type: 'radio', name, value: 'allow', checked: true }), 'Allow'),
-    h('label', {}, deny, 'Deny'));
-  return { element, denied: () => deny.checked };
+function callMark(prompt, { index, name }, choose) {
+  /** @param {'allow' | 'deny'} value */
+  const radio = (value) => h('input', {
+    type: 'radio', name: `${prompt.prompt_id}/${index}`, value, onchange: () => choose(({ denied }) => (denied[index] = value === 'deny')),
+  });
+  const [allow, deny] = [radio('allow'), radio('deny')];
+  return {
+    element: h('div', { class: 'segments', role: 'radiogroup', 'aria-label': `Answer for ${name}` },
+      h('label', {}, allow, 'Allow'), h('label', {}, deny, 'Deny')),
+    /** @param {Choices} choices */
+    draw: ({ denied }) => void ((denied[index] ? deny : allow).checked = true),
+  };
 }
 
 /**
  * The arguments are edited as text, and sent as that text, so that no number passes through a float.
  * @param {PromptCall} call
+ * @param {Element} fields What shows while there is no edit.
+ * @param {Choose} choose
  */
-function argumentEditor(call) {
-  const fields = jsonFields(call.arguments, call.preview?.kind === 'diff' ? 1 : 12);
-  const element = h('div', { class: 'stack' }, fields);
-  const button = h('button', { type: 'button', class: 'text-button', 'aria-keyshortcuts': 'e', onclick: toggle }, 'Edit');
-  /** @type {HTMLTextAreaElement | undefined} */
-  let area;
+function argumentEditor(call, fields, choose) {
+  const area = h('textarea', {
+    'aria-label': `Arguments of ${call.name}, as JSON`, spellcheck: 'false', oninput: () => choose(({ edits }) => (edits[call.index] = area.value)),
+  });
+  const button = h('button', { type: 'button', class: 'text-button', onclick: toggle });
+  const element = h('div', { class: 'stack' });
+  /** @type {boolean | undefined} */
+  let open;
 
   function toggle() {
-    area = area ? undefined : h('textarea', { 'aria-label': `Arguments of ${call.name}, as JSON`, spellcheck: 'false' });
-    fill(button, area ? 'Discard edit' : 'Edit');
-    fill(element, area ?? fields, area && call.preview && h('p', { class: 'muted small' }, 'The preview shows the call as it was before your edit.'));
-    if (area) {
-      area.value = indent(call.arguments);
-      area.rows = Math.min(18, area.value.split('\n').length + 1);
-      area.focus();
-    }
-    element.dispatchEvent(new Event('input', { bubbles: true }));
+    choose(({ edits }) => (open ? delete edits[call.index] : (edits[call.index] ??= indent(call.arguments))));
+    area.focus();
   }
 
-  function edit() {
-    if (!area) return undefined;
-    const text = area.value.trim();
-    try {
-      JSON.parse(text);
-    } catch (error) {
-      throw new Error(`The arguments of ${call.name} are not valid JSON: ${messageOf(error)}`);
-    }
-    if (!text.startsWith('{')) throw new Error(`The arguments of ${call.name} must be a JSON object.`);
-    return indent(text) === indent(call.arguments) ? undefined : text;
+  /** @param {Choices} choices */
+  function draw({ edits }) {
+    const text = edits[call.index];
+    setValue(area, text ?? '');
+    if (open === (text !== undefined)) return;
+    open = text !== undefined;
+    area.rows = Math.min(18, area.value.split('\n').length + 1);
+    fill(button, open ? 'Discard edit' : 'Edit');
+    fill(element, open ? area : fields, open && call.preview && h('p', { class: 'muted small' }, 'The preview shows the call as it was before your edit.'));
+    // The key leads to an edit, and never discards one.
+    (open ? area : button).setAttribute('aria-keyshortcuts', 'e');
+    (open ? button : area).removeAttribute('aria-keyshortcuts');
   }
 
-  return { element, button, edit };
+  return { element, button, draw };
+}
+
+/**
+ * The call's new arguments, if they differ. Throws if they are not a JSON object.
+ * @param {PromptCall} call
+ * @param {Choices} choices
+ * @returns {RawJson | undefined}
+ */
+export function editOf(call, { edits }) {
+  const text = edits[call.index]?.trim();
+  if (text === undefined) return undefined;
+  try {
+    JSON.parse(text);
+  } catch (error) {
+    throw new Error(`The arguments of ${call.name} are not valid JSON: ${messageOf(error)}`);
+  }
+  if (!text.startsWith('{')) throw new Error(`The arguments of ${call.name} must be a JSON object.`);
+  return indent(text) === indent(call.arguments) ? undefined : text;
+}
+
+/**
+ * @param {PromptCall} call
+ * @param {Choices} choices
+ */
+export function isEdited(call, choices) {
+  try {
+    return editOf(call, choices) !== undefined;
+  } catch {
+    return true;
+  }
 }

@@ -1,57 +1,94 @@
 /** @import { Grant, Prompt, PromptCall, Remember, ReplyRequest } from '../../wire' */
-import { fill, h } from '../lib/dom.js';
+/** @import { Choices, Choose } from './choices.js' */
+import { fill, h, reconcile, setValue } from '../lib/dom.js';
 import { code } from '../parts/layout.js';
 import { permissionLabel } from '../parts/values.js';
+import { isEdited } from './call.js';
 
 /**
- * The choice to remember a yes. The reply names the grants that are ticked, so what is shown is what is stored.
- * @param {Prompt} prompt
+ * The choice to remember a yes.
+ * @param {Choose} choose
  */
-export function rememberChoice(prompt) {
-  const offers = prompt.suggested_grants.map((grant) => {
-    const offer = { grant, touched: false, box: h('input', { type: 'checkbox', checked: true }) };
-    offer.box.addEventListener('change', () => (offer.touched = true));
-    return offer;
-  });
+export function rememberChoice(choose) {
   const heading = h('legend', {});
-  const grants = h('fieldset', { class: 'grant-offers', hidden: true }, heading,
-    offers.map(({ grant, box }) => h('label', {}, box,
-      h('span', {}, permissionLabel(grant), grant.source && ` through ${grant.source}`, grant.when ? [', when ', code(grant.when)] : ''))),
-    offers.some(({ grant }) => grant.kind === 'path') && h('p', { class: 'muted small' }, 'A folder includes all below it, and writing includes reading.'));
-  const select = h('select', { 'aria-label': 'Remember', hidden: offers.length === 0, onchange: describe },
+  const offers = h('div', { class: 'stack' });
+  const folders = h('p', { class: 'muted small' }, 'A folder includes all below it, and writing includes reading.');
+  const grants = h('fieldset', { class: 'grant-offers' }, heading, offers, folders);
+  const onchange = () => choose((choices) => (choices.remember = /** @type {Remember | ''} */ (select.value)));
+  const select = h('select', { 'aria-label': 'Remember', onchange },
     h('option', { value: '' }, 'Just this once'),
     h('option', { value: 'session' }, 'Remember for this session'),
     h('option', { value: 'always' }, 'Remember always'));
 
-  function describe() {
-    grants.hidden = !select.value;
-    fill(heading, h('b', {}, prompt.agent), prompt.principal ? [', acting for ', h('b', {}, prompt.principal), ','] : '',
-      ` may do this without asking, ${select.value === 'session' ? 'for the rest of this session' : 'until it is revoked'}:`);
+  /** @param {Grant} grant */
+  function offer(grant) {
+    const box = h('input', { type: 'checkbox', onchange: () => choose(({ ticks }) => (ticks[keyOf(grant)] = box.checked)) });
+    return h('label', {}, box, h('span', {}, permissionLabel(grant), grant.source && ` through ${grant.source}`, grant.when ? [', when ', code(grant.when)] : ''));
   }
 
-  return {
-    select,
-    grants,
+  /**
+   * @param {Prompt} prompt
+   * @param {Choices} choices
+   */
+  function draw(prompt, choices) {
+    const suggested = prompt.suggested_grants;
+    setValue(select, choices.remember);
+    select.hidden = suggested.length === 0;
+    grants.hidden = select.hidden || !choices.remember;
+    folders.hidden = !suggested.some(({ kind }) => kind === 'path');
+    fill(heading, h('b', {}, prompt.agent), prompt.principal ? [', acting for ', h('b', {}, prompt.principal), ','] : '',
+      ` may do this without asking, ${choices.remember === 'session' ? 'for the rest of this session' : 'until it is revoked'}:`);
+    reconcile(offers, suggested, offer);
+    const ticked = tickedGrants(prompt, choices);
+    offers.querySelectorAll('input').forEach((box, i) => (box.checked = ticked.some((grant) => grant === suggested[i])));
+  }
 
-    /**
-     * Keeps ticked only what is plainly for a call that is allowed as it came. A suggestion does not name its call.
-     * @param {PromptCall[]} accepted
-     */
-    narrowTo(accepted) {
-      const others = prompt.calls.filter((call) => !accepted.includes(call));
-      for (const { grant, box, touched } of offers) {
-        const fits = others.length === 0 || (accepted.some((call) => isFor(grant, call)) && !others.some((call) => isFor(grant, call)));
-        box.checked = fits && (box.checked || !touched);
-      }
-    },
-
-    /** @returns {Pick<ReplyRequest, 'remember' | 'grants'>} */
-    chosen() {
-      const ticked = offers.filter(({ box }) => box.checked).map(({ grant }) => grant);
-      return select.value && ticked.length > 0 ? { remember: /** @type {Remember} */ (select.value), grants: ticked } : {};
-    },
-  };
+  return { select, grants, draw };
 }
+
+/** @param {Grant} grant */
+const keyOf = (grant) => JSON.stringify(grant);
+
+/**
+ * Unless the person said otherwise, only what is plainly for a call that is allowed as it came is ticked. A suggestion
+ * does not name its call.
+ * @param {Prompt} prompt
+ * @param {Choices} choices
+ */
+function tickedGrants({ calls, suggested_grants }, choices) {
+  const others = calls.filter((call) => isRefused(call, choices));
+  /** @param {Grant} grant */
+  const fits = (grant) => others.length === 0 || (calls.some((call) => isFor(grant, call)) && !others.some((call) => isFor(grant, call)));
+  return suggested_grants.filter((grant) => choices.ticks[keyOf(grant)] ?? fits(grant));
+}
+
+/**
+ * Takes back the ticks made by hand once a further call is denied or edited, since they may have been for that call.
+ * @param {Prompt} prompt
+ * @param {Choices} before
+ * @param {Choices} after
+ */
+export function narrowTicks({ calls }, before, after) {
+  if (!calls.some((call) => isRefused(call, after) && !isRefused(call, before))) return;
+  after.ticks = Object.fromEntries(Object.entries(after.ticks).filter(([, ticked]) => !ticked));
+}
+
+/**
+ * The reply names the grants that are ticked, so what is shown is what is stored.
+ * @param {Prompt} prompt
+ * @param {Choices} choices
+ * @returns {Pick<ReplyRequest, 'remember' | 'grants'>}
+ */
+export function remembered(prompt, choices) {
+  const grants = tickedGrants(prompt, choices);
+  return choices.remember && grants.length > 0 ? { remember: choices.remember, grants } : {};
+}
+
+/**
+ * @param {PromptCall} call
+ * @param {Choices} choices
+ */
+const isRefused = (call, choices) => choices.denied[call.index] || isEdited(call, choices);
 
 /**
  * @param {Grant} grant

@@ -1,4 +1,5 @@
 import { h } from '../lib/dom.js';
+import { neighbour } from './list.js';
 
 export const shortcutHints = () =>
   h('p', { class: 'hints muted' }, [['j k', 'move'], ['a', 'allow'], ['d', 'deny'], ['e', 'edit'], ['r', 'reason']].map(
@@ -13,18 +14,21 @@ export function listenForShortcuts(list, signal) {
   addEventListener('keydown', (event) => {
     const target = event.target instanceof HTMLElement ? event.target : document.body;
     const card = target.closest('article');
-    if (event.key === 'Escape') return card?.focus();
+    // A key that is held down would go on to press a button that it has only just brought into view.
+    if (event.repeat && event.key === 'Enter' && target.matches('button')) return event.preventDefault();
+    if (event.key === 'Escape') return card?.focus({ preventScroll: true });
     if (event.ctrlKey || event.metaKey || event.altKey || target.matches('textarea, select, input:not([type=radio], [type=checkbox])')) return;
     if (event.key === 'j' || event.key === 'k') {
-      const next = card ? (event.key === 'j' ? card.nextElementSibling : card.previousElementSibling) : list.firstElementChild;
+      const next = card ? neighbour(card, event.key === 'j' ? 'next' : 'previous') : list.querySelector('.prompt');
       if (!(next instanceof HTMLElement)) return;
       next.focus({ preventScroll: true });
-      next.scrollIntoView({ block: next.offsetHeight > innerHeight ? 'start' : 'nearest' });
-    } else if (/^[a-z]$/.test(event.key) && !event.repeat && !list.classList.contains('settling')) {
+      next.scrollIntoView({ block: next.offsetHeight > 0.75 * innerHeight ? 'start' : 'nearest' });
+    } else if (/^[a-z]$/.test(event.key) && !event.repeat) {
       const control = card?.querySelector(`[aria-keyshortcuts="${event.key}"]`);
       if (!(control instanceof HTMLElement)) return;
       event.preventDefault();
-      control.focus();
+      // A button stays where it is, so that its card can tell whether it was in view.
+      if (!(control instanceof HTMLButtonElement)) control.focus();
       control.click();
     }
   }, { signal });

@@ -23,21 +23,27 @@ export class ApiError extends Error {
 /** @param {unknown} error */
 export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
 
-/** Fires "ended" when the daemon no longer takes the login. */
+/** Fires "ended" when the daemon no longer takes the login, and "leaving" while it has yet to hear of a logout. */
 export const session = new EventTarget();
+
+const currentProof = () => localStorage.getItem(proofKey) ?? '';
+
+/** @returns {never} */
+function unreachable() {
+  throw new ApiError(0, 'The daemon cannot be reached.');
+}
 
 /**
  * @param {string} path
  * @param {RequestInit} init
  */
-export async function send(path, init) {
+export async function send(path, init, proof = currentProof()) {
   const headers = new Headers(init.headers);
-  headers.set('Toolbus-Proof', localStorage.getItem(proofKey) ?? '');
-  const response = await fetch(path, { ...init, headers }).catch(() => {
-    throw new ApiError(0, 'The daemon cannot be reached.');
-  });
+  headers.set('Toolbus-Proof', proof);
+  const response = await fetch(path, { ...init, headers }).catch(unreachable);
   if (response.ok) return response;
-  if (response.status === 401 && path.startsWith('/v1/')) session.dispatchEvent(new Event('ended'));
+  // A request that set out under an earlier login says nothing of the present one.
+  if (response.status === 401 && path.startsWith('/v1/') && proof === currentProof()) session.dispatchEvent(new Event('ended'));
   const rejection = /** @type {Rejection | undefined} */ (await response.json().catch(() => undefined));
   throw new ApiError(response.status, rejection?.error?.message ?? `The daemon answered with status ${response.status}.`);
 }
@@ -46,10 +52,10 @@ export async function send(path, init) {
  * @param {string} path
  * @param {object} [body]
  */
-async function exchange(path, body) {
+async function exchange(path, body, proof = currentProof()) {
   const signal = AbortSignal.timeout(requestTimeout);
   const init = body && { method: 'POST', headers: { 'Content-Type': 'application/json' }, body: stringify(body) };
-  return parse(await (await send(path, { ...init, signal })).text());
+  return parse(await (await send(path, { ...init, signal }, proof)).text().catch(unreachable));
 }
 
 /**
@@ -94,11 +100,15 @@ export async function logIn(secret) {
 
 export const hasLogin = () => localStorage.getItem(proofKey) !== null;
 
-/** Dropping the proof ends the session, even if the daemon is not there to clear the cookie. */
+/** The browser forgets the login at once. A copy of it works until the daemon has been told, so that is tried until it is. */
 export async function logOut() {
+  const proof = currentProof();
   localStorage.removeItem(proofKey);
-  await exchange('/console/logout', {}).catch(() => undefined);
-  session.dispatchEvent(new Event('ended'));
+  while (!(await exchange('/console/logout', {}, proof).catch(() => undefined))) {
+    if (!hasLogin()) session.dispatchEvent(new Event('leaving'));
+    await new Promise((resolve) => setTimeout(resolve, 1000));
+  }
+  if (!hasLogin()) session.dispatchEvent(new Event('ended'));
 }
 
 // Tabs share one login, so each starts again when another changes it.

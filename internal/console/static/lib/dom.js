@@ -34,6 +34,15 @@ export function fill(element, ...children) {
 }
 
 /**
+ * Leaves a field alone if it has the value already, which keeps its cursor and its undo history.
+ * @param {HTMLInputElement | HTMLTextAreaElement | HTMLSelectElement} field
+ * @param {string} value
+ */
+export function setValue(field, value) {
+  if (field.value !== value) field.value = value;
+}
+
+/**
  * For a button that removes its own row: the second click of a double click would land on the row that moves up.
  * @param {() => unknown} act
  * @returns {(event: Event) => unknown}

@@ -1,0 +1,175 @@
+/** @import { Identity, PermissionDecided, Prompt } from '../../wire' */
+/** @import { Attempt } from './card.js' */
+import { h, reconcile } from '../lib/dom.js';
+import { promptCard } from './card.js';
+import { promptReceipt } from './receipt.js';
+import { heightInView, letSettle, viewBounds } from './sight.js';
+
+// A receipt with no warning stays at least this long, and then goes the next time that a card comes or goes.
+const receiptLife = 15_000;
+
+/**
+ * A prompt's place in the list: its card while it waits, and then its receipt.
+ * @typedef {object} Slot
+ * @property {Prompt} prompt
+ * @property {ReturnType<typeof promptCard>} card
+ * @property {ReturnType<typeof promptReceipt>} [receipt]
+ * @property {number} [endedAt]
+ * @property {Attempt} [attempt]
+ */
+
+/** @param {Slot} slot */
+const elementOf = (slot) => (slot.receipt ?? slot.card).element;
+
+/**
+ * The inbox's cards and receipts, which keep the reader's place as they change.
+ * @param {Identity} me
+ * @param {AbortSignal} signal
+ * @param {() => void} changed Is told when a prompt may have ended.
+ */
+export function cardList(me, signal, changed) {
+  const element = h('div', { class: 'cards' });
+  /** @type {Map<string, Slot>} */
+  const slots = new Map();
+  /** Prompts known to be over, which a list that was already on its way may still hold. @type {Set<string>} */
+  const over = new Set();
+  let rearranging = false;
+
+  /**
+   * Makes a change, and leaves what the person was looking at where it was. If that was the middle of a card that has
+   * gone or lost a call, the page goes back to the top of its place, so that what follows is shown from its top.
+   * @param {() => void} change
+   */
+  function rearrange(change) {
+    if (rearranging || signal.aborted) return change();
+    const before = new Map([...slots.values()].map((slot) => [slot, { shown: elementOf(slot), box: elementOf(slot).getBoundingClientRect() }]));
+    const focused = [...slots.values()].find((slot) => elementOf(slot).contains(document.activeElement));
+    const viewTop = viewBounds().top;
+    if (element.parentElement) holdLength(element.parentElement);
+    rearranging = true;
+    try {
+      change();
+    } finally {
+      rearranging = false;
+    }
+    const ordered = [...slots.values()].sort((a, b) => Date.parse(a.prompt.created_at) - Date.parse(b.prompt.created_at));
+    reconcile(element, ordered, elementOf, (slot) => `${slot.prompt.prompt_id} ${Boolean(slot.receipt)}`);
+
+    const anchor = ordered.find((slot) => (before.get(slot)?.box.bottom ?? 0) > viewTop);
+    const was = anchor && before.get(anchor);
+    if (was && scrollY > 0) {
+      const box = elementOf(anchor).getBoundingClientRect();
+      const same = was.shown === elementOf(anchor) && Math.abs(was.box.height - box.height) < 1;
+      const drift = box.top - (same || was.box.top >= viewTop ? was.box.top : viewTop + 8);
+      // Even a scroll by nothing would stop one that the person has begun.
+      if (Math.abs(drift) >= 1) scrollBy(0, drift);
+    }
+    for (const slot of ordered.filter(({ receipt }) => !receipt)) {
+      const [old, box] = [before.get(slot)?.box, slot.card.element.getBoundingClientRect()];
+      const moved = !old || Math.abs(old.top - box.top) > 1 || Math.abs(old.bottom - box.bottom) > 1;
+      if (moved && heightInView(slot.card.element) > 0) letSettle(slot.card.element);
+    }
+    // The focus stays in its card's place. On the next card, it would take a key that was meant for this one.
+    if (document.activeElement === document.body) focused?.receipt?.element.focus({ preventScroll: true });
+  }
+
+  /** @param {Slot} slot */
+  function remove(slot) {
+    slot.receipt?.release();
+    if (slots.get(slot.prompt.prompt_id) === slot) slots.delete(slot.prompt.prompt_id);
+  }
+
+  function dropOldReceipts() {
+    for (const slot of slots.values()) {
+      const old = slot.endedAt !== undefined && performance.now() - slot.endedAt > receiptLife;
+      if (old && !elementOf(slot).matches('.alarming, :focus-within')) remove(slot);
+    }
+  }
+
+  /**
+   * @param {Slot} slot
+   * @param {PermissionDecided} [decided]
+   */
+  function end(slot, decided) {
+    rearrange(() => {
+      if (!slot.receipt) {
+        dropOldReceipts();
+        slot.receipt = promptReceipt(slot.prompt, { rearrange, dismiss: () => rearrange(() => remove(slot)) });
+        slot.endedAt = performance.now();
+      }
+      slot.receipt.learn({ attempt: slot.attempt, decided });
+    });
+    if (signal.aborted) slot.receipt?.release();
+  }
+
+  /**
+   * @param {Slot} slot
+   * @param {Attempt} attempt
+   */
+  function attempted(slot, attempt) {
+    slot.attempt = attempt;
+    if (attempt.decided) over.add(slot.prompt.prompt_id);
+    if (attempt.decided || slot.receipt || signal.aborted) end(slot);
+    if (attempt.decided && attempt.byKeyboard && document.activeElement === elementOf(slot)) {
+      neighbour(elementOf(slot), 'next')?.focus({ preventScroll: true });
+    }
+    changed();
+  }
+
+  signal.addEventListener('abort', () => slots.forEach(remove));
+  addEventListener('storage', () => rearrange(() => slots.forEach(({ card, receipt }) => receipt || card.draw())), { signal });
+
+  return {
+    element,
+    rearrange,
+    clear: () => rearrange(() => slots.forEach(remove)),
+    isEmpty: () => [...slots.values()].every(({ receipt }) => receipt),
+
+    /** @param {PermissionDecided} decided */
+    decided(decided) {
+      over.add(decided.prompt_id);
+      const slot = slots.get(decided.prompt_id);
+      if (slot) end(slot, decided);
+    },
+
+    /** Call this before the prompts are read, and its result with them. */
+    expect() {
+      const overBefore = [...over];
+      return (/** @type {Prompt[]} */ prompts) => rearrange(() => {
+        const listed = new Map(prompts.map((prompt) => [prompt.prompt_id, prompt]));
+        for (const id of overBefore) if (!listed.has(id)) over.delete(id);
+        for (const [id, slot] of slots) if (!listed.has(id) && !slot.receipt) end(slot);
+        for (const [id, prompt] of listed) {
+          const slot = slots.get(id);
+          if (slot && !slot.receipt) slot.card.draw((slot.prompt = prompt));
+          if (slot || over.has(id)) continue;
+          dropOldReceipts();
+          /** @type {Slot} */
+          const added = { prompt, card: promptCard(prompt, me, (attempt) => attempted(added, attempt)) };
+          slots.set(id, added);
+        }
+      });
+    },
+  };
+}
+
+/**
+ * Keeps the page long enough for its scroll position. Were it to shrink, the end of an earlier card would slide into view.
+ * @param {HTMLElement} page
+ */
+function holdLength(page) {
+  const { top, bottom } = page.getBoundingClientRect();
+  const below = document.documentElement.scrollHeight - scrollY - bottom;
+  page.style.minHeight = scrollY > 0 ? `${innerHeight - top - below}px` : '';
+}
+
+/**
+ * The nearest card that still waits.
+ * @param {Element} from
+ * @param {'next' | 'previous'} direction
+ */
+export function neighbour(from, direction) {
+  let next = from[`${direction}ElementSibling`];
+  while (next && !next.matches('.prompt')) next = next[`${direction}ElementSibling`];
+  return next instanceof HTMLElement ? next : undefined;
+}
