@@ -38,7 +38,7 @@ func (l savedLogin) open(d *daemontest.Daemon, line, body string) (response *htt
 		request, err := http.NewRequestWithContext(l.t.Context(), method, d.HTTP+path, strings.NewReader(body))
 		if err == nil {
 			request.Header, request.Close = http.Header{"Cookie": {l.cookie}, "Toolbus-Proof": {l.proof}}, true
-			response, err = http.DefaultClient.Do(request)
+			response, err = http.DefaultClient.Do(request) //nolint:bodyclose // the caller closes it
 		}
 		if err != nil {
 			l.t.Fatal(err)

@@ -120,6 +120,16 @@ test('a card that goes away says why, also if its event is missed', async () => 
   await receiptOf(page, missed).waitFor({ state: 'detached' });
 });
 
+test('a card that ended while the person followed its link says why on their return', async () => {
+  const page = await newApprover('back');
+  const sent = await send([['ship', { n: 1 }]], { session_id: 'back' });
+  await cardOf(page, sent).getByRole('link', { name: sent.batch_id }).click();
+  await page.getByRole('heading', { name: `Batch ${sent.batch_id}` }).waitFor();
+  await api('agent', 'cancel', { session_id: 'back', batch_id: sent.batch_id });
+  await page.goBack();
+  await expectReceipt(page, sent, /^Withdrawn/);
+});
+
 test('a card that expires says so', async () => {
   const page = await newApprover('hurried');
   // On a busy machine, a prompt may expire before the page has shown it.

@@ -30,7 +30,7 @@ export function inboxPage(visit) {
   const refresh = keepFresh(async () => {
     const asked = String(query);
     const filter = { ...pick(query, 'agent', 'session_id'), prompt_id: id || undefined };
-    const showPrompts = list.expect();
+    const showPrompts = list.expect(filter);
     const found = await collect((cursor, limit) => call('prompts', { ...filter, cursor, limit }), (page) => page.prompts, more.wanted, signal);
     signal.throwIfAborted();
     // A card that a new filter leaves out has not ended, and gets no receipt.

@@ -18,6 +18,9 @@ const receiptLife = 15_000;
  * @property {Attempt} [attempt]
  */
 
+/** The cards that were in view when the person left the inbox. On their return, those that have ended say why. @type {Prompt[]} */
+let leftInView = [];
+
 /** @param {Slot} slot */
 const elementOf = (slot) => (slot.receipt ?? slot.card).element;
 
@@ -116,7 +119,17 @@ export function cardList(me, signal, changed) {
     changed();
   }
 
-  signal.addEventListener('abort', () => slots.forEach(remove));
+  /** @param {Prompt} prompt */
+  function add(prompt) {
+    /** @type {Slot} */
+    const slot = { prompt, card: promptCard(prompt, me, (attempt) => attempted(slot, attempt)) };
+    slots.set(prompt.prompt_id, slot);
+  }
+
+  signal.addEventListener('abort', () => {
+    leftInView = [...slots.values()].filter(({ card }) => heightInView(card.element) > 0).map(({ prompt }) => prompt);
+    slots.forEach(remove);
+  });
   addEventListener('storage', () => rearrange(() => slots.forEach(({ card, receipt }) => receipt || card.draw())), { signal });
 
   return {
@@ -132,11 +145,18 @@ export function cardList(me, signal, changed) {
       if (slot) end(slot, decided);
     },
 
-    /** Call this before the prompts are read, and its result with them. */
-    expect() {
+    /**
+     * Call this before the prompts are read, and its result with them.
+     * @param {Partial<Pick<Prompt, 'agent' | 'session_id' | 'prompt_id'>>} filter
+     */
+    expect({ agent, session_id, prompt_id }) {
       const overBefore = [...over];
       return (/** @type {Prompt[]} */ prompts) => rearrange(() => {
         const listed = new Map(prompts.map((prompt) => [prompt.prompt_id, prompt]));
+        for (const left of leftInView.splice(0)) {
+          const wanted = (agent ?? left.agent) === left.agent && (session_id ?? left.session_id) === left.session_id;
+          if (wanted && left.prompt_id.startsWith(prompt_id ?? '') && !listed.has(left.prompt_id)) add(left);
+        }
         for (const id of overBefore) if (!listed.has(id)) over.delete(id);
         for (const [id, slot] of slots) if (!listed.has(id) && !slot.receipt) end(slot);
         for (const [id, prompt] of listed) {
@@ -144,9 +164,7 @@ export function cardList(me, signal, changed) {
           if (slot && !slot.receipt) slot.card.draw((slot.prompt = prompt));
           if (slot || over.has(id)) continue;
           dropOldReceipts();
-          /** @type {Slot} */
-          const added = { prompt, card: promptCard(prompt, me, (attempt) => attempted(added, attempt)) };
-          slots.set(id, added);
+          add(prompt);
         }
       });
     },
