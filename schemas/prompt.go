@@ -29,10 +29,12 @@ type Prompt struct {
 // PromptCall is a call that needs a person's answer.
 type PromptCall struct {
 	CallRef
-	DisplayName string          `json:"display_name,omitempty"`
-	Source      string          `json:"source"`
-	Arguments   json.RawMessage `json:"arguments"`
-	Hints       Hints           `json:"hints,omitzero"`
+	DisplayName string `json:"display_name,omitempty"`
+	Source      string `json:"source"`
+	// Place is where the call would run, such as the workspace's folder.
+	Place     string          `json:"place,omitempty"`
+	Arguments json.RawMessage `json:"arguments"`
+	Hints     Hints           `json:"hints,omitzero"`
 	// Reason says why a person is asked.
 	Reason string `json:"reason"`
 	// Warning is something that the tool wants the person to know, such as that it has no sandbox.

@@ -313,6 +313,7 @@ export type PromptCall = {
   index: number;
   name: string;
   permissions: Permission[];
+  place?: string;
   preview?: Preview;
   reason: string;
   source: string;

@@ -37,12 +37,29 @@ func TestPromptsAndGrantsStayInTheirFolder(t *testing.T) {
 	p.holds("build/a", "second")
 	p.holds("build/b", "")
 
+	// A grant that the approver writes is for the prompt's folder too, and nothing that limits it is dropped.
+	touch := p.call("run_command", "command", "touch c")
+	asked := p.ask(touch)
+	grant := func(limits schemas.Grant) error {
+		limits.Kind, limits.Target, limits.Level = schemas.KindCommand, "touch *", schemas.LevelExecute
+		_, err := p.approver.Reply(p.ctx, schemas.ReplyRequest{
+			PromptID: asked.PromptID, Decision: schemas.DecisionAllow, Remember: schemas.RememberAlways, Grants: []schemas.Grant{limits},
+		})
+		return err
+	}
+	if !strings.HasSuffix(asked.Calls[0].Place, second) || grant(schemas.Grant{SessionID: "s"}) == nil || grant(schemas.Grant{Place: first}) == nil {
+		t.Fatalf("the prompt is for %q, or a grant was widened", asked.Calls[0].Place)
+	}
+	p.check(grant(schemas.Grant{}))
+	p.expect(p.run(touch)[0], schemas.StatusSuccess, "")
+
 	// The folder is known by its real path, whatever name it is given by.
 	p.check(os.Symlink(first, link))
 	p.moveTo(link)
 	p.expect(p.run(write)[0], schemas.StatusSuccess, "")
 	p.expect(p.allow(stayed)[0], schemas.StatusSuccess, "")
 	p.holds("build/a", "")
+	p.ask(touch)
 	if listed := p.MustCLI("grants"); !strings.Contains(listed, "/ws") {
 		t.Errorf("the list does not name the grant's folder:\n%s", listed)
 	}

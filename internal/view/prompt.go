@@ -48,6 +48,9 @@ func promptCall(s *terminal.Screen, call schemas.PromptCall) {
 		title = append(title, red.Of("  DESTRUCTIVE"))
 	}
 	s.Line(title...)
+	if call.Place != "" {
+		s.Line(dim.Of("    Where: "), cell(call.Place))
+	}
 	Arguments(s, call.Arguments)
 	if len(call.Permissions) > 0 {
 		s.Line(dim.Of("    Needs"))

@@ -197,7 +197,7 @@ func (b *Batch) show(p *prompt, previews bool) schemas.Prompt {
 	for _, c := range held {
 		check := p.checkOf(c)
 		entry := schemas.PromptCall{
-			CallRef: c.ref(), DisplayName: c.Tool.DisplayName, Source: c.Tool.Source, Arguments: c.arguments(),
+			CallRef: c.ref(), DisplayName: c.Tool.DisplayName, Source: c.Tool.Source, Place: c.Tool.Place, Arguments: c.arguments(),
 			Hints: c.Tool.Hints, Reason: check.Reason, Warning: check.Warning, Permissions: orEmpty(check.Asked),
 		}
 		if previews {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -124,18 +125,16 @@ func (m *Machine) answerCalls(p *prompt, reply *Reply, decision *Decision) error
 }
 
 // remember adds the grants that the reply stores. They can be only for the batch's agent and principal, and the source
-// of a call that it allows.
+// and place of a call that it allows.
 func (m *Machine) remember(p *prompt, reply *Reply, decision *Decision) error {
 	if reply.Remember == "" {
 		return nil
 	}
-	var sources []string
+	places := map[string]string{}
 	var unedited []*call
 	for _, answer := range decision.Calls {
 		if c := &m.calls[answer.Index]; answer.Decision == schemas.DecisionAllow {
-			if !slices.Contains(sources, c.Tool.Source) {
-				sources = append(sources, c.Tool.Source)
-			}
+			places[c.Tool.Source] = c.Tool.Place
 			if answer.Arguments == nil {
 				unedited = append(unedited, c)
 			}
@@ -145,7 +144,11 @@ func (m *Machine) remember(p *prompt, reply *Reply, decision *Decision) error {
 	if len(grants) == 0 {
 		grants = p.suggested(unedited)
 	}
-	request := m.Request
+	request, sources := m.Request, slices.Sorted(maps.Keys(places))
+	var session string
+	if reply.Remember == schemas.RememberSession {
+		session = request.SessionID
+	}
 	for i, grant := range grants {
 		if grant.Source == "" && len(sources) == 1 {
 			grant.Source = sources[0]
@@ -156,11 +159,12 @@ func (m *Machine) remember(p *prompt, reply *Reply, decision *Decision) error {
 		if cmp.Or(grant.Agent, request.Agent) != request.Agent || cmp.Or(grant.Principal, request.Principal) != request.Principal {
 			return schemas.Errorf(schemas.CodeInvalidRequest, "grants[%d] must be for the prompt's own agent and principal", i)
 		}
-		grant.ID = m.ID(grantID, p.number) + "-" + strconv.Itoa(i)
-		grant.Agent, grant.Principal, grant.SessionID = request.Agent, request.Principal, ""
-		if reply.Remember == schemas.RememberSession {
-			grant.SessionID = request.SessionID
+		if place := places[grant.Source]; cmp.Or(grant.Place, place) != place || cmp.Or(grant.SessionID, session) != session {
+			return schemas.Errorf(schemas.CodeInvalidRequest,
+				`grants[%d] can name only the call's own place, and only the prompt's own session with "remember": "session"`, i)
 		}
+		grant.ID = m.ID(grantID, p.number) + "-" + strconv.Itoa(i)
+		grant.Agent, grant.Principal, grant.Place, grant.SessionID = request.Agent, request.Principal, places[grant.Source], session
 		grant.CreatedAt, grant.GrantedBy, grant.OnBehalfOf, grant.PromptID = m.now.UTC(), reply.Approver, reply.OnBehalfOf, reply.PromptID
 		decision.Grants = append(decision.Grants, grant)
 	}

@@ -29,6 +29,7 @@ export function callSection(prompt, call, choose) {
     h('p', { class: 'why' },
       call.permissions.length > 0 && ['Asks to ', ...call.permissions.flatMap((needed, i) => [i > 0 && ', ', permissionLabel(needed)]), ' · '],
       h('span', { class: 'muted' }, call.reason)),
+    call.place && h('p', { class: 'muted small' }, 'Where: ', code(call.place)),
     call.warning && note('warn', icon('alert'), call.warning),
     editor?.element ?? fields,
     call.preview && previewView(call.preview));
