@@ -4,7 +4,7 @@ GOLANGCI_LINT ?= golangci-lint
 # The race detector needs a C compiler. Without one, the tests run all the same.
 RACE ?= $(shell [ "$$($(GO) env CGO_ENABLED)" = 1 ] && command -v $$($(GO) env CC) >/dev/null && echo -race)
 
-# Without cgo, as in a release: only then can the daemon set its threads' timer slack.
+# Without cgo, as in a release.
 .PHONY: build
 build:
 	CGO_ENABLED=0 $(GO) build -o bin/toolbus ./cmd/toolbus
@@ -23,7 +23,7 @@ test:
 	TOOLBUS_TEST_BINARY="$(CURDIR)/bin/test/toolbus" $(GO) test $(RACE) $(TEST_FLAGS) ./...
 
 # Folders with a package.json. The console has none, and borrows the compiler of its tests.
-NODE_FOLDERS := $(patsubst %/package.json,%,$(wildcard examples/*/package.json internal/*/package.json))
+NODE_FOLDERS := $(patsubst %/package.json,%,$(wildcard examples/*/package.json internal/test/e2e/*/package.json))
 
 # Tests look at the same stamp, so they do not install again.
 %/node_modules/.installed-from: %/package-lock.json
@@ -33,10 +33,10 @@ NODE_FOLDERS := $(patsubst %/package.json,%,$(wildcard examples/*/package.json i
 .PHONY: check
 check: $(NODE_FOLDERS:%=%/node_modules/.installed-from)
 	$(GO) vet ./...
-	cd internal/bench && $(GO) vet ./...
+	cd internal/test/bench && $(GO) vet ./...
 	set -e; for folder in $(NODE_FOLDERS); do echo "tsc $$folder"; $$folder/node_modules/.bin/tsc --project $$folder; done
-	internal/consolee2e/node_modules/.bin/tsc --project internal/console
-	mypy --strict --cache-dir /dev/null $(wildcard examples/*/*.py internal/*/*.py)
+	internal/test/e2e/console/node_modules/.bin/tsc --project internal/api/console
+	mypy --strict --cache-dir /dev/null $(wildcard examples/*/*.py)
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
@@ -45,19 +45,19 @@ DIST_FLAGS ?= -trimpath
 
 .PHONY: dist
 dist:
-	GO="$(GO)" DIST_FLAGS="$(DIST_FLAGS)" internal/dist/build.sh "$(DIST)" "$(VERSION)" $(TARGETS)
+	GO="$(GO)" DIST_FLAGS="$(DIST_FLAGS)" internal/dev/dist/build.sh "$(DIST)" "$(VERSION)" $(TARGETS)
 
 .PHONY: lint
 lint:
 	$(GOLANGCI_LINT) run --allow-serial-runners ./...
-	cd internal/bench && $(GOLANGCI_LINT) run --allow-serial-runners ./...
+	cd internal/test/bench && $(GOLANGCI_LINT) run --allow-serial-runners ./...
 
 .PHONY: generate
 generate:
-	$(GO) run ./internal/schemagen
-	$(GO) test ./internal/settings -run Reference -update
-	$(GO) test ./internal/console -run WireTypes -update
-	$(GO) test ./internal/compat -run Promised -update
+	$(GO) run ./internal/dev/schemagen
+	$(GO) test ./internal/config/settings -run Reference -update
+	$(GO) test ./internal/api/console -run WireTypes -update
+	$(GO) test ./internal/test/contract/compat -run Promised -update
 
 .PHONY: demo
 demo: build
@@ -65,25 +65,25 @@ demo: build
 
 .PHONY: bench
 bench:
-	internal/bench/run.sh 'Peers|Idle|History|WaitingPrompts|ManyTools|Sleepers|LargeResults|Cluster|Approval|ThroughMCP'
+	internal/test/bench/run.sh 'Peers|Idle|History|WaitingPrompts|ManyTools|Sleepers|LargeResults|Cluster|Approval|ThroughMCP'
 
 .PHONY: bench-ratios
 bench-ratios:
-	internal/bench/run.sh Ratios -rounds 3 -round 1500ms
+	internal/test/bench/run.sh Ratios -rounds 3 -round 1500ms
 
 # A run's logs, diaries and events are left in bin/_artifacts.
 .PHONY: chaos
 chaos:
 	mkdir -p bin
-	$(GO) test ./internal/chaos -count 1 -v -timeout 15m -artifacts -outputdir $(CURDIR)/bin -run 'Promises|NoOutcome' -full
+	$(GO) test ./internal/test/chaos -count 1 -v -timeout 15m -artifacts -outputdir $(CURDIR)/bin -run 'Promises|NoOutcome' -full
 
 .PHONY: overload
 overload:
-	$(GO) test ./internal/chaos -count 1 -v -run TenTimes -full
+	$(GO) test ./internal/test/chaos -count 1 -v -run TenTimes -full
 
 .PHONY: chaos-mutants
 chaos-mutants:
-	$(GO) test ./internal/chaos -count 1 -v -run Checker -mutants
+	$(GO) test ./internal/test/chaos -count 1 -v -run Checker -mutants
 
 FUZZTIME ?= 1m
 

@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -29,7 +30,7 @@ func publishServer(t *testing.T, dir, token string) *server.Server {
 	if !srv.ReadyForConnections(time.Minute) {
 		t.Fatal("the server did not start")
 	}
-	local, _ := Marshal(Local{NATS: srv.ClientURL(), Tokens: map[string]string{"agent": token}})
+	local, _ := wire.Marshal(Local{NATS: srv.ClientURL(), Tokens: map[string]string{"agent": token}})
 	if err := os.WriteFile(filepath.Join(dir, LocalFile), local, 0o600); err != nil {
 		t.Fatal(err)
 	}

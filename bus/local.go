@@ -11,6 +11,8 @@ import (
 	"runtime"
 	"slices"
 
+	"github.com/toolbus/toolbus/internal/wire"
+
 	"github.com/nats-io/nats.go"
 )
 
@@ -64,7 +66,7 @@ func ReadLocal(dir string) (Local, error) {
 		return local, fmt.Errorf("%w: run as the daemon's user, or set TOOLBUS_URL", err)
 	}
 	// The decoder's message is left out, since it may quote part of a token.
-	if Unmarshal(data, &local) != nil || local.NATS == "" {
+	if wire.Unmarshal(data, &local) != nil || local.NATS == "" {
 		return Local{}, fmt.Errorf("%s is damaged: restart \"toolbus serve\", which writes it again", path)
 	}
 	return local, nil

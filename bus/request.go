@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/toolbus/toolbus/internal/wire"
+
 	"github.com/nats-io/nats.go"
 
 	"github.com/toolbus/toolbus/schemas"
@@ -20,7 +22,7 @@ func WithTraceparent(ctx context.Context, traceparent string) context.Context {
 
 // Call sends one request as the named identity, and does not retry. A refusal is a *schemas.Error.
 func (v Verb[Request, Reply]) Call(ctx context.Context, nc *nats.Conn, name string, request Request) (Reply, error) {
-	body := NewBuffer()
+	body := wire.NewBuffer()
 	defer body.Release()
 	if err := body.Marshal(&request); err != nil {
 		var none Reply
@@ -40,7 +42,7 @@ func send[Reply any](ctx context.Context, nc *nats.Conn, subject string, body []
 		Data Reply             `json:"data"`
 	}
 	request := &nats.Msg{Subject: subject, Data: body}
-	if traceparent, _ := ctx.Value(traceparentKey{}).(string); validTraceparent(traceparent) {
+	if traceparent, _ := ctx.Value(traceparentKey{}).(string); wire.ValidTraceparent(traceparent) {
 		request.Header = nats.Header{"traceparent": {traceparent}}
 	}
 	msg, err := nc.RequestMsgWithContext(ctx, request)
@@ -51,12 +53,12 @@ func send[Reply any](ctx context.Context, nc *nats.Conn, subject string, body []
 	if err != nil {
 		return reply.Data, fmt.Errorf("%s: %w", subject, err)
 	}
-	err = Unmarshal(msg.Data, &reply)
+	err = wire.Unmarshal(msg.Data, &reply)
 	if reply.Type == schemas.EventRequestRejected {
 		var rejected struct {
 			Data schemas.Rejection `json:"data"`
 		}
-		if err = Unmarshal(msg.Data, &rejected); err == nil {
+		if err = wire.Unmarshal(msg.Data, &rejected); err == nil {
 			var none Reply
 			return none, &rejected.Data.Error
 		}

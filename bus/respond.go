@@ -1,15 +1,10 @@
 package bus
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
-	"io"
-	"reflect"
-	"strings"
-	"unicode/utf8"
 
-	fastjson "github.com/goccy/go-json"
+	"github.com/toolbus/toolbus/internal/wire"
+
 	"github.com/nats-io/nats.go"
 
 	"github.com/toolbus/toolbus/schemas"
@@ -21,12 +16,12 @@ func (r Route) Respond(nc *nats.Conn, subject string, reply any, err error) erro
 		return nil
 	}
 	if err == nil {
-		if err = (Envelope{Type: r.ReplyType}).Publish(nc, subject, "", reply); !errors.Is(err, nats.ErrMaxPayload) {
+		if err = (wire.Envelope{Type: r.ReplyType}).Publish(nc, subject, "", reply); !errors.Is(err, nats.ErrMaxPayload) {
 			return err
 		}
 		err = schemas.Errorf(schemas.CodeTooLarge, "the reply does not fit in a message: ask for less")
 	}
-	return Envelope{Type: schemas.EventRequestRejected}.Publish(nc, subject, "", schemas.Rejection{Error: *Refusal(err)})
+	return wire.Envelope{Type: schemas.EventRequestRejected}.Publish(nc, subject, "", schemas.Rejection{Error: *Refusal(err)})
 }
 
 // Refusal is what a client is told of an error. Any but a *schemas.Error is the daemon's own trouble, such as a
@@ -36,57 +31,4 @@ func Refusal(err error) *schemas.Error {
 		return refusal
 	}
 	return &schemas.Error{Code: schemas.CodeOverloaded, Message: "the daemon cannot do this now: try again", Retryable: true}
-}
-
-// UnmarshalStrict decodes a request, and refuses an unknown field by name. Its error is a *schemas.Error.
-func UnmarshalStrict(data []byte, request any) error {
-	if !utf8.Valid(data) {
-		return schemas.Errorf(schemas.CodeInvalidRequest, "the request is not UTF-8")
-	}
-	if fastjson.UnmarshalWithOption(data, request, disallowUnknownFields) == nil {
-		return nil
-	}
-	// The standard library has the last word, and names the cause.
-	reflect.ValueOf(request).Elem().SetZero()
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(request); err != nil {
-		return schemas.Errorf(schemas.CodeInvalidRequest, "%s", describe(err))
-	}
-	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
-		return schemas.Errorf(schemas.CodeInvalidRequest, "there is more after the request's JSON object")
-	}
-	return nil
-}
-
-// describe words a decoding error without Go's type names.
-func describe(err error) string {
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		field := mismatch.Field
-		if field == "" {
-			field = "the request"
-		}
-		return field + " must be " + jsonKind(mismatch.Type) + ", got " + mismatch.Value
-	}
-	if message, ok := strings.CutPrefix(err.Error(), "json: unknown field "); ok {
-		return "unknown field " + message
-	}
-	return "the request is not valid JSON: " + strings.TrimPrefix(err.Error(), "json: ")
-}
-
-func jsonKind(t reflect.Type) string {
-	switch t.Kind() {
-	case reflect.String:
-		return "a string"
-	case reflect.Bool:
-		return "true or false"
-	case reflect.Slice:
-		return "a list"
-	case reflect.Struct, reflect.Map:
-		return "an object"
-	case reflect.Float64:
-		return "a number"
-	default:
-		return "a whole number"
-	}
 }

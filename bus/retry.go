@@ -9,9 +9,10 @@ import (
 	"net"
 	"time"
 
+	"github.com/toolbus/toolbus/internal/wire/retry"
+
 	"github.com/nats-io/nats.go"
 
-	"github.com/toolbus/toolbus/internal/tuning"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -65,7 +66,7 @@ func (v Verb[Request, Reply]) Retry(ctx context.Context, link Link, request Requ
 			// The daemon may only be slow, and then the same time limit would fail for ever.
 			grace = min(2*grace, longestGrace)
 		}
-		Sleep(ctx, pause/2+rand.N(pause/2))
+		retry.Sleep(ctx, pause/2+rand.N(pause/2))
 		pause = min(2*pause, longestPause)
 	}
 	switch _, refused := errors.AsType[*schemas.Error](setback); {
@@ -88,8 +89,8 @@ func (v Verb[Request, Reply]) try(ctx context.Context, link Link, request Reques
 	ctx, abandon := context.WithCancelCause(ctx)
 	defer abandon(nil)
 	reconnects, giveUp := link.Conn.Stats().Reconnects, time.Now().Add(limit)
-	watch := tuning.AfterFunc(watchEvery, func() {
-		for ; ctx.Err() == nil; Sleep(ctx, watchEvery) {
+	watch := time.AfterFunc(watchEvery, func() {
+		for ; ctx.Err() == nil; retry.Sleep(ctx, watchEvery) {
 			if link.Conn.IsReconnecting() || link.Conn.Stats().Reconnects != reconnects {
 				abandon(nats.ErrConnectionReconnecting)
 			} else if time.Now().After(giveUp) {
@@ -124,14 +125,4 @@ func brokenSocket(err error) bool {
 func Refused(err error, code schemas.Code) bool {
 	refusal, ok := errors.AsType[*schemas.Error](err)
 	return ok && refusal.Code == code
-}
-
-// Sleep waits for the time to pass or the context to end.
-func Sleep(ctx context.Context, duration time.Duration) {
-	timer := time.NewTimer(duration)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-ctx.Done():
-	}
 }

@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/toolbus/toolbus/internal/wire"
+	"github.com/toolbus/toolbus/internal/wire/retry"
+
 	"github.com/nats-io/nats.go"
 
 	"github.com/toolbus/toolbus/schemas"
@@ -29,7 +32,7 @@ func Subscribe(ctx context.Context, nc *nats.Conn, subject string) (<-chan schem
 		defer func() { _ = subscription.Unsubscribe() }()
 		for ctx.Err() == nil && subscription.IsValid() {
 			var event schemas.Event
-			if msg, err := subscription.NextMsgWithContext(ctx); err != nil || Unmarshal(msg.Data, &event) != nil {
+			if msg, err := subscription.NextMsgWithContext(ctx); err != nil || wire.Unmarshal(msg.Data, &event) != nil {
 				continue // live events are best effort, so a reader that fell behind goes on
 			}
 			select {
@@ -83,7 +86,7 @@ func (r EventReader) ReadPages(ctx context.Context, request schemas.EventsReques
 		case !r.Follow:
 			return nil
 		case len(page.Events) == 0:
-			Sleep(ctx, PollPause)
+			retry.Sleep(ctx, PollPause)
 			fallthrough
 		default:
 			hold = PollWait
@@ -107,7 +110,7 @@ func ReadResult(
 			break
 		}
 	}
-	if err := Unmarshal(whole, &result); err != nil {
+	if err := wire.Unmarshal(whole, &result); err != nil {
 		return result, fmt.Errorf("the result %s is unreadable: %w", request.Ref, err)
 	}
 	return result, nil

@@ -21,7 +21,7 @@ type dialogue struct {
 
 func (c *Catalog) onAnnounce(req request) {
 	// After a pause the message may be old, and other daemons may have stored what followed it.
-	doubtful := !c.options.Alone && c.roster.waking(time.Now())
+	doubtful := !c.options.SoleDaemon && c.roster.waking(time.Now())
 	c.later(req, func(ctx context.Context, d *dialogue) (any, error) {
 		message := digest(req.data)
 		if message != d.accepted || c.view.Load().held[req.key] == nil {
@@ -90,7 +90,7 @@ func (c *Catalog) enrol(ctx context.Context, record *sourceRecord, req request, 
 	known, requestID := record.instance(req.key.id), digest([]byte(req.reply))[:12]
 	next := instanceRecord{ID: req.key.id, offer: offered}
 	if known != nil {
-		if !known.Lost && v.held[req.key] != nil && known.offer == offered || !c.options.Alone && slices.Contains(known.Requests, requestID) {
+		if !known.Lost && v.held[req.key] != nil && known.offer == offered || !c.options.SoleDaemon && slices.Contains(known.Requests, requestID) {
 			return false, nil
 		}
 		next.Draining, next.Requests = known.Draining, known.Requests

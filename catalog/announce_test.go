@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/toolbus/toolbus/internal/wire"
+
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/internal/config"
 	"github.com/toolbus/toolbus/schemas"
@@ -150,7 +152,7 @@ func TestSourceLimits(t *testing.T) {
 	refused(t, s.try("w", "i", source), schemas.CodeTooLarge, "3 levels")
 
 	source = sourceOf("pantry", "a")
-	encoded, err := bus.Marshal(source.Tools[0])
+	encoded, err := wire.Marshal(source.Tools[0])
 	must(t, err)
 	source.Tools[0].Description += strings.Repeat(".", c.pieceBudget()-len(encoded))
 	s.announce("w", "i", source)
@@ -210,7 +212,7 @@ func TestChangesArePublished(t *testing.T) {
 		change()
 		msg, err := sub.NextMsg(time.Minute)
 		must(t, err)
-		in, err := bus.Open(msg)
+		in, err := wire.Open(msg)
 		must(t, err)
 		revisions[string(in.Data)] = true
 	}
@@ -240,9 +242,9 @@ func FuzzAnnouncement(f *testing.F) {
 			}
 			// What other daemons read back must be the same tool.
 			var stored schemas.Tool
-			encoded, err := bus.Marshal(tool)
+			encoded, err := wire.Marshal(tool)
 			must(t, err)
-			must(t, bus.Unmarshal(encoded, &stored))
+			must(t, wire.Unmarshal(encoded, &stored))
 			equal(t, fingerprint(&Tool{Tool: stored}), fingerprint(&Tool{Tool: tool}))
 		}
 	})

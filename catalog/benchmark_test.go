@@ -10,8 +10,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/toolbus/toolbus/bus"
-	"github.com/toolbus/toolbus/internal/testenv"
+	"github.com/toolbus/toolbus/internal/wire"
+
+	"github.com/toolbus/toolbus/internal/test/harness/testenv"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -37,7 +38,7 @@ func largeSource(b *testing.B) (schemas.Source, []string) {
 			Name, Description string
 			InputSchema       json.RawMessage
 		}
-		must(b, bus.Unmarshal(lines[i%len(lines)], &tool))
+		must(b, wire.Unmarshal(lines[i%len(lines)], &tool))
 		queries = append(queries, rows[1+i*7919%10_000][0])
 		source.Tools = append(source.Tools, schemas.Tool{
 			Name: fmt.Sprint(tool.Name, "_", i), Description: tool.Description + " " + rows[1+i][0], InputSchema: tool.InputSchema,
@@ -57,7 +58,7 @@ func heapMiB() float64 {
 func BenchmarkTenThousandTools(b *testing.B) {
 	source, queries := largeSource(b)
 	s := newSite(b)
-	c := s.open(Options{Alone: true})
+	c := s.open(Options{SoleDaemon: true})
 	s.keepAlive("w", "i")
 	s.announceParts("i", source, toolsPerPart)
 	c.indexes()

@@ -18,7 +18,7 @@ import (
 
 	"github.com/toolbus/toolbus/catalog/internal/search"
 	"github.com/toolbus/toolbus/internal/config"
-	"github.com/toolbus/toolbus/internal/store"
+	"github.com/toolbus/toolbus/internal/storage/store"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -27,8 +27,8 @@ type Options struct {
 	Store  *store.Store
 	Log    zerolog.Logger
 	Config config.File
-	// Alone says that no other daemon uses the store.
-	Alone bool
+	// SoleDaemon says that no other daemon uses the store.
+	SoleDaemon bool
 	// MaxTools limits a source: 10,000 by default. MaxDepth limits the nesting of schemas and arguments: 128.
 	MaxTools, MaxDepth int
 	// Silence is how long a worker may go unheard before it is lost: 6 s by default.
@@ -96,7 +96,7 @@ func (c *Catalog) start(ctx context.Context) (err error) {
 	if c.mirror, err = c.bucket.Mirror(ctx, c.apply); err != nil {
 		return err
 	}
-	if c.options.Alone {
+	if c.options.SoleDaemon {
 		if err := c.buryOwnInstances(ctx); err != nil {
 			return err
 		}
@@ -142,7 +142,7 @@ func (c *Catalog) Changed() <-chan struct{} { return c.view.Load().superseded }
 
 // fresh returns the view with all that other daemons have stored, or as it stands while the store is away.
 func (c *Catalog) fresh(ctx context.Context) *view {
-	if !c.options.Alone {
+	if !c.options.SoleDaemon {
 		if err := c.mirror.Sync(ctx); err != nil {
 			c.log.Debug().Err(err).Msg("the catalog may be behind its store")
 		}

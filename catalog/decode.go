@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/toolbus/toolbus/internal/wire"
+
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/schemas"
 )
@@ -31,12 +33,12 @@ func undecodable(err error) error {
 
 // decodeAnnouncement warns of unknown fields rather than refusing them, since the worker may be newer than the daemon.
 func decodeAnnouncement(data []byte) (announcement schemas.Announcement, warnings []string, err error) {
-	if strict := bus.UnmarshalStrict(data, &announcement); strict != nil {
+	if strict := wire.UnmarshalStrict(data, &announcement); strict != nil {
 		if !strings.HasPrefix(bus.Refusal(strict).Message, "unknown field") {
 			return announcement, nil, strict
 		}
 		announcement = schemas.Announcement{}
-		if err := bus.Unmarshal(data, &announcement); err != nil {
+		if err := wire.Unmarshal(data, &announcement); err != nil {
 			return announcement, nil, undecodable(err)
 		}
 		unknown := map[string]bool{}
@@ -57,7 +59,7 @@ func compact(raw json.RawMessage) json.RawMessage {
 	if raw == nil || string(raw) == "null" {
 		return nil
 	}
-	compacted, _ := bus.Marshal(raw) // it has just been decoded
+	compacted, _ := wire.Marshal(raw) // it has just been decoded
 	return compacted
 }
 

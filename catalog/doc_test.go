@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/toolbus/toolbus/internal/config"
-	"github.com/toolbus/toolbus/internal/testenv"
+	"github.com/toolbus/toolbus/internal/test/harness/testenv"
 	"github.com/toolbus/toolbus/schemas"
 )
 

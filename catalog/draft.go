@@ -7,7 +7,8 @@ import (
 	"hash/crc32"
 	"slices"
 
-	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/wire"
+
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -31,7 +32,7 @@ func newDraft(source schemas.Source) (*draft, error) {
 	d := &draft{header: source, tools: make([]draftTool, len(source.Tools))}
 	d.header.Tools = nil
 	for i := range source.Tools {
-		encoded, err := bus.Marshal(&source.Tools[i])
+		encoded, err := wire.Marshal(&source.Tools[i])
 		if err != nil {
 			return nil, err
 		}

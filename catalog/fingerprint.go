@@ -6,8 +6,9 @@ import (
 	"encoding/hex"
 	"encoding/json"
 
-	"github.com/toolbus/toolbus/bus"
-	"github.com/toolbus/toolbus/internal/identity"
+	"github.com/toolbus/toolbus/internal/wire"
+
+	"github.com/toolbus/toolbus/internal/auth/identity"
 )
 
 func digest(data []byte) string {
@@ -17,7 +18,7 @@ func digest(data []byte) string {
 
 // digestOf is for values made of what was decoded from JSON or YAML, which always encode.
 func digestOf(value any) string {
-	encoded, _ := bus.Marshal(value)
+	encoded, _ := wire.Marshal(value)
 	return digest(encoded)
 }
 

@@ -15,7 +15,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/toolbus/toolbus/bus"
-	"github.com/toolbus/toolbus/internal/natstest"
+	"github.com/toolbus/toolbus/internal/test/harness/natstest"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -59,7 +59,7 @@ func newSite(t testing.TB) *site {
 func alone(t *testing.T, options Options) (*site, *Catalog) {
 	t.Parallel()
 	s := newSite(t)
-	options.Alone = true
+	options.SoleDaemon = true
 	return s, s.open(options)
 }
 

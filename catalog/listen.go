@@ -7,10 +7,12 @@ import (
 	"regexp"
 	"time"
 
+	"github.com/toolbus/toolbus/internal/wire"
+
 	"github.com/nats-io/nats.go"
 
 	"github.com/toolbus/toolbus/bus"
-	"github.com/toolbus/toolbus/internal/identity"
+	"github.com/toolbus/toolbus/internal/auth/identity"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -56,12 +58,12 @@ func (c *Catalog) admit(route bus.Route, msg *nats.Msg) (request, error) {
 	if req.worker, known = c.options.Identity(name); !known || !route.Family.Allows(req.worker.Role) {
 		return req, schemas.Errorf(schemas.CodeForbidden, "%q is not a worker", clip(name))
 	}
-	in, err := bus.Open(msg)
+	in, err := wire.Open(msg)
 	if err != nil {
 		return req, err
 	}
 	var head schemas.Heartbeat
-	if err := bus.Unmarshal(in.Data, &head); err != nil {
+	if err := wire.Unmarshal(in.Data, &head); err != nil {
 		return req, undecodable(err)
 	}
 	if !instanceID.MatchString(head.Instance) {
@@ -108,7 +110,7 @@ func (c *Catalog) later(req request, answer func(context.Context, *dialogue) (an
 		ctx, cancel := context.WithTimeout(c.life, c.patience())
 		defer cancel()
 		reply, err := answer(ctx, d)
-		if err != nil && !c.options.Alone && unsure(err) && !c.sleep(c.options.Silence/6) {
+		if err != nil && !c.options.SoleDaemon && unsure(err) && !c.sleep(c.options.Silence/6) {
 			return
 		}
 		c.respond(req, reply, err)
@@ -116,7 +118,7 @@ func (c *Catalog) later(req request, answer func(context.Context, *dialogue) (an
 	if !queued && req.arrived {
 		c.refresh()
 	}
-	if !queued && c.options.Alone {
+	if !queued && c.options.SoleDaemon {
 		c.respond(req, nil, schemas.Errorf(schemas.CodeOverloaded, "too many messages of this instance are waiting"))
 	}
 }

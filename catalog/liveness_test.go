@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/toolbus/toolbus/internal/wire"
+
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/internal/config"
 	"github.com/toolbus/toolbus/schemas"
@@ -88,7 +90,7 @@ func TestRestartKeepsTheCatalogAndGivesWorkersTime(t *testing.T) {
 	c.Close()
 
 	file.MCPServers = file.MCPServers[:1]
-	c = s.open(Options{Alone: true, Config: file})
+	c = s.open(Options{SoleDaemon: true, Config: file})
 	equal(t, instancesOf(c, resolve(t, c, "a")), "")
 	equal(t, c.Alive("w", "i") && c.Alive("w", "unheard"), true)
 	must(t, s.heartbeat("w", "i"))
@@ -99,7 +101,7 @@ func TestRestartKeepsTheCatalogAndGivesWorkersTime(t *testing.T) {
 	equal(t, listed(t, c), "a")
 	c.Close()
 
-	c = s.open(Options{Alone: true, Config: file, Silence: shortSilence})
+	c = s.open(Options{SoleDaemon: true, Config: file, Silence: shortSilence})
 	await(t, c, "the workspace is gone", func() bool { return c.view.Load().byID["workspace"] == nil })
 	refused(t, resolveError(t, c, "git_tool"), schemas.CodeUnavailable, "no_workers")
 }
@@ -159,7 +161,7 @@ func TestSlowDaemonDoesNotUndoALaterAnnouncement(t *testing.T) {
 	s := newSite(t)
 	c := s.open(Options{})
 	deliver := func(reply string, source schemas.Source) {
-		data, err := bus.Marshal(schemas.Announcement{Instance: "i", Source: source})
+		data, err := wire.Marshal(schemas.Announcement{Instance: "i", Source: source})
 		must(t, err)
 		worker, _ := lookup("w")
 		_, err = c.announce(t.Context(), request{worker: worker, key: instanceKey{"w", "i"}, data: data, reply: reply}, &dialogue{})
@@ -194,7 +196,7 @@ func TestUnusedPiecesGoAndMissingOnesAreWrittenAgain(t *testing.T) {
 
 	must(t, c.bucket.Delete(t.Context(), piecePrefix+c.view.Load().byID["pantry"].current.Runs[0]))
 	c.Close()
-	c = s.open(Options{Alone: true})
+	c = s.open(Options{SoleDaemon: true})
 	refused(t, s.heartbeat("w", "i"), schemas.CodeNotFound, "announce")
 	s.announce("w", "i", sourceOf("pantry", "b"))
 	equal(t, listed(t, c), "b")

@@ -9,8 +9,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/toolbus/toolbus/bus"
-	"github.com/toolbus/toolbus/internal/identity"
-	"github.com/toolbus/toolbus/internal/store"
+	"github.com/toolbus/toolbus/internal/auth/identity"
+	"github.com/toolbus/toolbus/internal/storage/store"
 	"github.com/toolbus/toolbus/schemas"
 )
 

@@ -6,7 +6,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/wire"
+
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -52,14 +53,14 @@ func (c *Catalog) Overview(ctx context.Context, req schemas.CatalogRequest) (sch
 		return schemas.Catalog{}, err
 	}
 	page := schemas.Catalog{Sources: c.statuses(a.view), Tools: []schemas.ListedTool{}}
-	encoded, err := bus.Marshal(page)
+	encoded, err := wire.Marshal(page)
 	if err != nil {
 		return schemas.Catalog{}, err
 	}
 	room := int(c.conn.MaxPayload()/2) - len(encoded)
 	for i := offset; i < len(tools); i++ {
 		listed := a.entry(tools[i], cmp.Or(a.barred(tools[i]), a.heldBack(tools[i], nil)))
-		if encoded, err = bus.Marshal(listed); err != nil {
+		if encoded, err = wire.Marshal(listed); err != nil {
 			return schemas.Catalog{}, err
 		}
 		if room -= len(encoded) + 1; i > offset && (room < 0 || i-offset == req.Limit) {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/toolbus/toolbus/internal/store"
+	"github.com/toolbus/toolbus/internal/storage/store"
 )
 
 // FirstPlace is the place to which a source's calls and grants belong if they name none. It is empty if they are bound to none.

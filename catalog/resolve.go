@@ -11,7 +11,7 @@ import (
 	"github.com/agnivade/levenshtein"
 
 	"github.com/toolbus/toolbus/bus"
-	"github.com/toolbus/toolbus/internal/identity"
+	"github.com/toolbus/toolbus/internal/auth/identity"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -171,7 +171,7 @@ func (c *Catalog) Alive(worker, instance string) bool {
 	if _, alive := v.alive[instanceKey{worker, instance}]; alive {
 		return true
 	}
-	return v.grace.listening && (worker != bus.OwnWorker || !c.options.Alone)
+	return v.grace.listening && (worker != bus.OwnWorker || !c.options.SoleDaemon)
 }
 
 // Unreachable leaves an instance that did not take a message out of Instances, until it is next heard.

@@ -7,7 +7,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/wire"
+
 	"github.com/toolbus/toolbus/catalog/internal/search"
 	"github.com/toolbus/toolbus/schemas"
 )
@@ -131,13 +132,13 @@ func documentOf(t *Tool) search.Document {
 	var schema struct {
 		Properties map[string]json.RawMessage `json:"properties"`
 	}
-	_ = bus.Unmarshal(t.InputSchema, &schema) // a tool may have none
+	_ = wire.Unmarshal(t.InputSchema, &schema) // a tool may have none
 	details := []string{t.Source}
 	for name, raw := range schema.Properties {
 		var property struct {
 			Description string `json:"description"`
 		}
-		_ = bus.Unmarshal(raw, &property) // a schema may be just true or false
+		_ = wire.Unmarshal(raw, &property) // a schema may be just true or false
 		details = append(details, name, property.Description)
 	}
 	return search.Document{

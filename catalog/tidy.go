@@ -9,7 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/toolbus/toolbus/bus"
-	"github.com/toolbus/toolbus/internal/store"
+	"github.com/toolbus/toolbus/internal/storage/store"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -66,7 +66,7 @@ func (c *Catalog) markLost(record *sourceRecord) (changed bool, _ error) {
 // With several daemons, the workspace may be that of one that is away.
 func (c *Catalog) leftOver(record *sourceRecord) bool {
 	return record.Worker == bus.OwnWorker && !c.view.Load().settings.reserved(record.ID) &&
-		(c.options.Alone || record.ID != workspaceSource) &&
+		(c.options.SoleDaemon || record.ID != workspaceSource) &&
 		!slices.ContainsFunc(record.Instances, func(i instanceRecord) bool { return !i.Lost })
 }
 

@@ -10,7 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/wire"
+
 	"github.com/toolbus/toolbus/catalog/internal/arguments"
 	"github.com/toolbus/toolbus/schemas"
 )
@@ -32,7 +33,7 @@ func blank(text string) bool { return strings.TrimSpace(text) == "" }
 func checkHeader(announcement *schemas.Announcement, budget int) error {
 	header := announcement.Source
 	header.Tools = nil
-	switch encoded, _ := bus.Marshal(header); {
+	switch encoded, _ := wire.Marshal(header); {
 	case !sourceID.MatchString(header.ID):
 		return invalid("source.id must match %s, got %q", sourceID, clip(header.ID))
 	case blank(header.Name):

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/toolbus/toolbus/internal/wire"
+
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/schemas"
 )
@@ -81,7 +83,7 @@ func (c *Catalog) rebuild() {
 	close(old.superseded)
 	if v.revision != old.revision && old.revision != "" {
 		changed := schemas.CatalogChanged{Revision: v.revision}
-		if err := (bus.Envelope{Type: schemas.EventCatalogChanged}).Publish(c.conn, bus.CatalogChanged, "", changed); err != nil {
+		if err := (wire.Envelope{Type: schemas.EventCatalogChanged}).Publish(c.conn, bus.CatalogChanged, "", changed); err != nil {
 			c.log.Debug().Err(err).Msg("cannot publish that the catalog changed")
 		}
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/executor/internal/batch"
 	"github.com/toolbus/toolbus/executor/internal/journal"
-	"github.com/toolbus/toolbus/internal/tuning"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -116,7 +115,7 @@ func (a *actor) serve() (done bool) {
 func (a *actor) sleep() (due bool) {
 	now := time.Now()
 	next := a.nextLook(now)
-	defer tuning.AfterFunc(next.Sub(now), a.wake).Stop()
+	defer time.AfterFunc(next.Sub(now), a.wake).Stop()
 	<-a.signal
 	return time.Until(next) <= 0
 }
@@ -167,7 +166,7 @@ func (a *actor) nextLook(now time.Time) time.Time {
 // pollDue is when to look for other daemons' records, or zero if there can be none.
 func (a *actor) pollDue() time.Time {
 	switch {
-	case a.e.options.Alone:
+	case a.e.options.SoleDaemon:
 		return time.Time{}
 	case a.owning:
 		return a.loadedAt.Add(ownerPoll)
@@ -245,7 +244,7 @@ func (a *actor) own(owning bool) {
 
 // watchOthers hears of other daemons' records through their events, while someone here waits on a batch that is not ours.
 func (a *actor) watchOthers() {
-	if a.e.options.Alone || a.owning || len(a.waiters) == 0 || a.watch != nil {
+	if a.e.options.SoleDaemon || a.owning || len(a.waiters) == 0 || a.watch != nil {
 		return
 	}
 	// If this fails, or misses a record written just now, the poll finds it.

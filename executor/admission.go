@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/toolbus/toolbus/internal/quota"
+	"github.com/toolbus/toolbus/internal/daemon/quota"
 	"github.com/toolbus/toolbus/schemas"
 )
 

@@ -5,20 +5,21 @@ import (
 	"errors"
 	"time"
 
+	"github.com/toolbus/toolbus/internal/wire"
+
 	"github.com/nats-io/nats.go"
 
-	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/executor/internal/batch"
 	"github.com/toolbus/toolbus/schemas"
 )
 
 // openInto decodes what a worker sent, in any mode.
 func openInto(msg *nats.Msg, value any) error {
-	in, err := bus.Open(msg)
+	in, err := wire.Open(msg)
 	if err != nil {
 		return err
 	}
-	if err := bus.UnmarshalAnswer(in.Data, value); err != nil {
+	if err := wire.UnmarshalAnswer(in.Data, value); err != nil {
 		return schemas.Errorf(schemas.CodeInvalidRequest, "unreadable data: %v", err)
 	}
 	return nil

@@ -9,7 +9,6 @@ import (
 
 	"github.com/toolbus/toolbus/executor/internal/batch"
 	"github.com/toolbus/toolbus/executor/internal/journal"
-	"github.com/toolbus/toolbus/internal/tuning"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -45,44 +44,33 @@ func perform[T any](ctx context.Context, e *Executor, address journal.Address, c
 		err   error
 	}
 	done := make(chan outcome, 1)
-	if a := submit(e, address, &cmd, view, func(value T, err error) { done <- outcome{value, err} }); a != nil {
-		go func() {
-			tuning.GrowStack()
-			a.run()
-		}()
-	}
-	select {
-	case result := <-done:
-		return result.value, result.err
-	case <-ctx.Done():
-		var none T
-		return none, ctx.Err()
-	}
-}
-
-// submit gives a command to the batch's actor, and sees that reply is called once. If the batch had no actor, it returns
-// the new one, which the caller must run.
-func submit[T any](e *Executor, address journal.Address, cmd *command, view func(*batch.Batch) T, reply func(T, error)) *actor {
-	// Whichever stops this timer, or else the timer itself, replies. After a panic, a command may be answered again.
-	late := tuning.AfterFunc(cmd.wait+storeTimeout, func() {
-		var none T
-		reply(none, context.DeadlineExceeded)
-	})
 	cmd.agent, cmd.deadline = address.Agent, time.Now().Add(cmd.wait)
 	cmd.answer = func(b *batch.Batch, err error) {
 		var value T
 		if err == nil && view != nil {
 			value = view(b)
 		}
-		if late.Stop() {
-			reply(value, err)
+		select {
+		case done <- outcome{value, err}:
+		default: // After a panic, a command may be answered again.
 		}
 	}
-	a, open := e.enlist(address, cmd)
+	var none T
+	a, open := e.enlist(address, &cmd)
 	if !open {
-		cmd.answer(nil, errStopping)
+		return none, errStopping
 	}
-	return a
+	if a != nil {
+		go a.run()
+	}
+	select {
+	case result := <-done:
+		return result.value, result.err
+	case <-time.After(cmd.wait + storeTimeout):
+		return none, context.DeadlineExceeded
+	case <-ctx.Done():
+		return none, ctx.Err()
+	}
 }
 
 // apply is perform for a command with nothing to return.

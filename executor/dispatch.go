@@ -4,6 +4,8 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/toolbus/toolbus/internal/wire"
+
 	"github.com/nats-io/nats.go"
 
 	"github.com/toolbus/toolbus/bus"
@@ -44,7 +46,7 @@ func (a *actor) act() {
 }
 
 func (a *actor) send(worker, instance string, index int, verb, reply string, data any) error {
-	envelope := bus.Envelope{Type: bus.CallType(verb), Traceparent: a.traceparent(index)}
+	envelope := wire.Envelope{Type: bus.CallType(verb), Traceparent: a.traceparent(index)}
 	return envelope.Publish(a.e.nc, bus.FamilyCall.Subject(worker, instance, verb), reply, data)
 }
 

@@ -20,10 +20,10 @@ import (
 	"github.com/toolbus/toolbus/executor/internal/batch"
 	"github.com/toolbus/toolbus/executor/internal/journal"
 	"github.com/toolbus/toolbus/executor/internal/pool"
-	"github.com/toolbus/toolbus/internal/identity"
-	"github.com/toolbus/toolbus/internal/results"
-	"github.com/toolbus/toolbus/internal/settings"
-	"github.com/toolbus/toolbus/internal/store"
+	"github.com/toolbus/toolbus/internal/auth/identity"
+	"github.com/toolbus/toolbus/internal/config/settings"
+	"github.com/toolbus/toolbus/internal/storage/results"
+	"github.com/toolbus/toolbus/internal/storage/store"
 	"github.com/toolbus/toolbus/permission"
 	"github.com/toolbus/toolbus/schemas"
 )
@@ -39,8 +39,8 @@ type Options struct {
 	Version    string
 	// Key encrypts extensions at rest.
 	Key [32]byte
-	// Alone says that no other daemon shares the store, so that any other owner is dead.
-	Alone      bool
+	// SoleDaemon says that no other daemon shares the store, so that any other owner is dead.
+	SoleDaemon bool
 	Identities Identities
 	// Room says how much the store holds and, if that is known, how much more it takes.
 	Room func(context.Context) (used, free int64, known bool, err error)
@@ -105,7 +105,7 @@ func Open(ctx context.Context, options Options) (_ *Executor, err error) {
 			e.Close()
 		}
 	}()
-	server := journal.Server{Lone: options.Alone, SyncsEach: options.Settings.Sync == settings.SyncAlways}
+	server := journal.Server{Lone: options.SoleDaemon, SyncsEach: options.Settings.Sync == settings.SyncAlways}
 	if e.journal, err = journal.Open(ctx, options.Store, server); err != nil {
 		return nil, err
 	}
@@ -138,15 +138,15 @@ func (e *Executor) Recover(ctx context.Context) error {
 		return err
 	}
 	// On a shared store the rest is left to the later sweeps, so that a backlog does not hold up takeovers.
-	if !e.options.Alone {
+	if !e.options.SoleDaemon {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, sweepInterval)
 		defer cancel()
 	}
-	if err := e.sweeper.sweepAll(ctx); err != nil && (e.options.Alone || errors.Is(err, store.ErrNewerFormat)) {
+	if err := e.sweeper.sweepAll(ctx); err != nil && (e.options.SoleDaemon || errors.Is(err, store.ErrNewerFormat)) {
 		return err
 	}
-	if err := e.withdrawRemoved(ctx); err != nil && e.options.Alone {
+	if err := e.withdrawRemoved(ctx); err != nil && e.options.SoleDaemon {
 		return err
 	}
 	e.every(e.duty, sweepInterval, "sweep the journal", e.sweeper.sweep)

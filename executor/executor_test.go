@@ -16,10 +16,10 @@ import (
 	"github.com/toolbus/toolbus/executor"
 	"github.com/toolbus/toolbus/executor/internal/batch"
 	"github.com/toolbus/toolbus/internal/config"
-	"github.com/toolbus/toolbus/internal/natstest"
-	"github.com/toolbus/toolbus/internal/results"
-	"github.com/toolbus/toolbus/internal/settings"
-	"github.com/toolbus/toolbus/internal/store"
+	"github.com/toolbus/toolbus/internal/config/settings"
+	"github.com/toolbus/toolbus/internal/storage/results"
+	"github.com/toolbus/toolbus/internal/storage/store"
+	"github.com/toolbus/toolbus/internal/test/harness/natstest"
 	"github.com/toolbus/toolbus/permission"
 	"github.com/toolbus/toolbus/schemas"
 )
@@ -58,11 +58,11 @@ func openPermission(t *testing.T, s *store.Store) *permission.Engine {
 func parts(t *testing.T) executor.Options {
 	server := natstest.Server(t)
 	options := executor.Options{
-		Settings: must(settings.Load()), Store: natstest.Store(t, server), Log: zerolog.Nop(), Alone: true, Identities: roster(lookUp),
+		Settings: must(settings.Load()), Store: natstest.Store(t, server), Log: zerolog.Nop(), SoleDaemon: true, Identities: roster(lookUp),
 		Room: func(context.Context) (int64, int64, bool, error) { return 0, 0, false, nil },
 	}
 	options.Catalog = must(catalog.Open(t.Context(), catalog.Options{
-		Store: options.Store, Log: options.Log, Alone: true, MaxTools: 1, MaxDepth: 16, Identity: lookUp,
+		Store: options.Store, Log: options.Log, SoleDaemon: true, MaxTools: 1, MaxDepth: 16, Identity: lookUp,
 	}))
 	t.Cleanup(options.Catalog.Close)
 	options.Permission = openPermission(t, options.Store)
@@ -90,12 +90,10 @@ func start(t *testing.T, options executor.Options) *executor.Executor {
 }
 
 func prompted(t *testing.T, e *executor.Executor, batchID string) string {
-	prompts := make(chan string, 1)
-	e.Run(t.Context(), executor.Submission{
+	return must(e.Run(t.Context(), executor.Submission{
 		Agent: agent, Request: &schemas.RunRequest{SessionID: "s", BatchID: batchID, Calls: []schemas.Call{{Name: "simmer"}}},
 		Wait: executor.Wait{For: time.Minute, ReturnOn: schemas.ReturnOnPermission},
-	}, func(report executor.Report, err error) { prompts <- must(report, err).PromptIDs[0] })
-	return <-prompts
+	})).PromptIDs[0]
 }
 
 func TestATakeoverStoresTheGrantsThatADeadDaemonDidNot(t *testing.T) {

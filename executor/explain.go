@@ -3,6 +3,8 @@ package executor
 import (
 	"context"
 
+	"github.com/toolbus/toolbus/internal/wire"
+
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nuid"
 
@@ -66,7 +68,7 @@ func (e *Executor) planNow(ctx context.Context, tool *catalog.Tool, call permiss
 		return nil, err
 	}
 	defer func() { _ = sub.Unsubscribe() }() // fails only once the connection is closed
-	err = bus.Envelope{Type: bus.CallType(bus.CallPlan)}.Publish(e.nc, bus.FamilyCall.Subject(tool.Worker, instances[0].ID, bus.CallPlan), subject,
+	err = wire.Envelope{Type: bus.CallType(bus.CallPlan)}.Publish(e.nc, bus.FamilyCall.Subject(tool.Worker, instances[0].ID, bus.CallPlan), subject,
 		schemas.PlanRequest{
 			CallKey: callKey, BatchRef: schemas.BatchRef{Agent: call.Agent, SessionID: call.Session, BatchID: callKey},
 			Origin: schemas.Origin{Principal: call.Principal, Context: call.Context}, Name: call.Tool, Arguments: call.Arguments,

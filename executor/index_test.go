@@ -7,7 +7,7 @@ import (
 
 	"github.com/toolbus/toolbus/executor/internal/batch"
 	"github.com/toolbus/toolbus/executor/internal/journal"
-	"github.com/toolbus/toolbus/internal/natstest"
+	"github.com/toolbus/toolbus/internal/test/harness/natstest"
 )
 
 func TestTendingMissesNoEntryThatCameOrChangedSinceItsLastLook(t *testing.T) {

@@ -7,11 +7,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/toolbus/toolbus/internal/wire"
+
 	"github.com/nats-io/nats.go"
 
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/executor/internal/batch"
-	"github.com/toolbus/toolbus/internal/bundle"
+	"github.com/toolbus/toolbus/internal/wire/bundle"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -141,6 +143,6 @@ func (l *link) flushAcks() {
 	l.mu.Unlock()
 	for subject, attempts := range acks {
 		// A lost ack only makes the worker keep an answer for longer.
-		_ = bus.Envelope{Type: bus.CallType(bus.CallAck)}.Publish(l.e.nc, subject, "", schemas.Ack{Attempts: attempts})
+		_ = wire.Envelope{Type: bus.CallType(bus.CallAck)}.Publish(l.e.nc, subject, "", schemas.Ack{Attempts: attempts})
 	}
 }

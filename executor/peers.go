@@ -8,9 +8,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/toolbus/toolbus/internal/wire"
+
 	"github.com/nats-io/nats.go"
 
-	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/executor/internal/batch"
 	"github.com/toolbus/toolbus/schemas"
 )
@@ -53,7 +54,7 @@ type beat struct {
 
 func meetPeers(e *Executor) (*peers, error) {
 	p := &peers{e: e, startedAt: time.Now(), heard: map[string]peer{}}
-	if e.options.Alone {
+	if e.options.SoleDaemon {
 		return p, nil
 	}
 	beats, beatErr := e.nc.Subscribe(beatSubject, p.hear)
@@ -70,7 +71,7 @@ func meetPeers(e *Executor) (*peers, error) {
 
 func (p *peers) hear(msg *nats.Msg) {
 	var heard beat
-	if bus.Unmarshal(msg.Data, &heard) != nil || heard.ID == p.e.id {
+	if wire.Unmarshal(msg.Data, &heard) != nil || heard.ID == p.e.id {
 		return
 	}
 	p.e.sweeper.hearNews(heard.Settled)
@@ -98,7 +99,7 @@ func (p *peers) beat(context.Context) error {
 func (p *peers) paused(now time.Time) bool { return now.Sub(p.beatAt) > 2*beatInterval }
 
 func (p *peers) publish(leaving bool) error {
-	data, err := bus.Marshal(beat{Daemon: p.self(), Settled: p.e.sweeper.takeNews(), Leaving: leaving})
+	data, err := wire.Marshal(beat{Daemon: p.self(), Settled: p.e.sweeper.takeNews(), Leaving: leaving})
 	if err != nil {
 		return err
 	}
@@ -110,14 +111,14 @@ func (p *peers) leave() {
 	for _, sub := range p.subscriptions {
 		_ = sub.Unsubscribe() // fails only once the connection is closed
 	}
-	if !p.e.options.Alone {
+	if !p.e.options.SoleDaemon {
 		_ = p.publish(true) // they notice the silence instead
 	}
 }
 
 // alive gives a daemon the benefit of the doubt until this one has listened for a whole period of silence.
 func (p *peers) alive(id string) bool {
-	if id == p.e.id || p.e.options.Alone {
+	if id == p.e.id || p.e.options.SoleDaemon {
 		return id == p.e.id
 	}
 	p.mu.Lock()

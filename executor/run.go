@@ -10,7 +10,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/wire"
+
 	"github.com/toolbus/toolbus/catalog"
 	"github.com/toolbus/toolbus/executor/internal/batch"
 	"github.com/toolbus/toolbus/schemas"
@@ -51,16 +52,14 @@ type Submission struct {
 	Incomplete *schemas.Error
 }
 
-// Run accepts a batch, or joins the same one sent before, and calls reply once, when the wait is over.
-// To spare each batch a goroutine, the caller's may drive it: Run then returns only when the batch leaves memory.
-func (e *Executor) Run(ctx context.Context, submission Submission, reply func(Report, error)) {
+// Run accepts a batch, or joins the same one sent before, and reports on it when the wait is over.
+func (e *Executor) Run(ctx context.Context, submission Submission) (Report, error) {
 	request, err := e.prepare(ctx, submission)
 	if err != nil {
-		reply(Report{}, err)
-		return
+		return Report{}, err
 	}
 	secrets, size, wait := secretsOf(submission.Request), submission.Size, submission.Wait
-	a := submit(e, addressOf(request.BatchRef), &command{
+	return perform(ctx, e, addressOf(request.BatchRef), command{
 		assumeNew: secrets == nil,
 		change: func(a *actor) error {
 			if a.machine.Request != nil {
@@ -71,10 +70,7 @@ func (e *Executor) Run(ctx context.Context, submission Submission, reply func(Re
 		stored: submission.Stored,
 		wait:   wait.For,
 		until:  func(b *batch.Batch) bool { return wait.over(b.State()) },
-	}, reportOf, reply)
-	if a != nil {
-		a.run()
-	}
+	}, reportOf)
 }
 
 func (a *actor) accept(request *batch.Request, secrets *secretValues, size int) (err error) {
@@ -165,7 +161,7 @@ func argumentsDigest(arguments json.RawMessage) string {
 		arguments = unwrapped
 	}
 	var tree any
-	if bus.UnmarshalNumbers(arguments, &tree) != nil {
+	if wire.UnmarshalNumbers(arguments, &tree) != nil {
 		return digest(string(arguments))
 	}
 	return digest(tree)
@@ -173,7 +169,7 @@ func argumentsDigest(arguments json.RawMessage) string {
 
 // digest is for values that came from JSON, and so encode without fail.
 func digest(value any) string {
-	data, _ := bus.Marshal(value)
+	data, _ := wire.Marshal(value)
 	sum := sha256.Sum256(data)
 	return base64.RawURLEncoding.EncodeToString(sum[:18])
 }

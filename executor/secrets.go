@@ -12,10 +12,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/wire"
+
 	"github.com/toolbus/toolbus/executor/internal/batch"
 	"github.com/toolbus/toolbus/executor/internal/journal"
-	"github.com/toolbus/toolbus/internal/store"
+	"github.com/toolbus/toolbus/internal/storage/store"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -69,7 +70,7 @@ func secretsOf(request *schemas.RunRequest) *secretValues {
 func secretKey(key batch.Key, request *batch.Request) string { return string(key) + "." + request.Salt }
 
 func (s *secrets) write(ctx context.Context, key string, values *secretValues) error {
-	plain, err := bus.Marshal(values)
+	plain, err := wire.Marshal(values)
 	if err == nil {
 		_, err = s.bucket.Put(ctx, key, s.cipher.Seal(nil, nil, plain, []byte(key)))
 	}
@@ -90,7 +91,7 @@ func (s *secrets) read(ctx context.Context, b *batch.Batch) (*secretValues, erro
 	if err != nil {
 		return values, errors.New("extensions were encrypted with another key: every daemon needs the same one")
 	}
-	return values, bus.Unmarshal(plain, values)
+	return values, wire.Unmarshal(plain, values)
 }
 
 // forCall is a call's own extensions, over those of its batch that config names for its source.
@@ -127,7 +128,7 @@ func (v *secretValues) redact(text string) string {
 		}
 	}
 	var tree any
-	if plain, err := bus.Marshal(v); err == nil && bus.Unmarshal(plain, &tree) == nil {
+	if plain, err := wire.Marshal(v); err == nil && wire.Unmarshal(plain, &tree) == nil {
 		walk(tree)
 	}
 	slices.SortFunc(found, func(a, b string) int { return cmp.Compare(len(b), len(a)) })

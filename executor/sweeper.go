@@ -8,7 +8,7 @@ import (
 
 	"github.com/toolbus/toolbus/executor/internal/batch"
 	"github.com/toolbus/toolbus/executor/internal/journal"
-	"github.com/toolbus/toolbus/internal/store"
+	"github.com/toolbus/toolbus/internal/storage/store"
 )
 
 const (
@@ -58,7 +58,7 @@ func (s *sweeper) settle(sequences []uint64, after uint64) {
 	for _, sequence := range sequences {
 		if sequence > max(after, s.position) {
 			s.settled.add(sequence)
-			if !s.e.options.Alone {
+			if !s.e.options.SoleDaemon {
 				s.news = append(s.news, sequence)
 			}
 		}

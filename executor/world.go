@@ -9,11 +9,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/wire"
+
 	"github.com/toolbus/toolbus/catalog"
 	"github.com/toolbus/toolbus/executor/internal/batch"
 	"github.com/toolbus/toolbus/executor/internal/pool"
-	"github.com/toolbus/toolbus/internal/results"
+	"github.com/toolbus/toolbus/internal/storage/results"
 	"github.com/toolbus/toolbus/permission"
 	"github.com/toolbus/toolbus/schemas"
 )
@@ -83,7 +84,7 @@ func (w *world) Judge(index int, plan *schemas.Plan, midCall bool) batch.Check {
 	}
 	verdict := w.e.options.Permission.Decide(call)
 	// Another daemon may have just stored or revoked a grant. Should the store be away, the look before sending decides.
-	if (verdict.Effect == schemas.EffectAsk || len(verdict.Grants) > 0) && !w.e.options.Alone && !w.grantsFresh {
+	if (verdict.Effect == schemas.EffectAsk || len(verdict.Grants) > 0) && !w.e.options.SoleDaemon && !w.grantsFresh {
 		w.grantsFresh = true
 		if w.RefreshGrants() {
 			verdict = w.e.options.Permission.Decide(call)
@@ -138,7 +139,7 @@ func fitPreview(preview *schemas.Preview, limit int) *schemas.Preview {
 
 // encodedSize is for values that came from JSON, and so encode without fail.
 func encodedSize(value any) int {
-	data, _ := bus.Marshal(value)
+	data, _ := wire.Marshal(value)
 	return len(data)
 }
 
@@ -148,7 +149,7 @@ func (w *world) Current(check *batch.Check) bool {
 
 // RefreshGrants has nothing to read on a lone daemon, where a revocation is in memory before it is answered.
 func (w *world) RefreshGrants() bool {
-	return w.e.options.Alone || w.e.options.Permission.Sync(w.e.life) == nil
+	return w.e.options.SoleDaemon || w.e.options.Permission.Sync(w.e.life) == nil
 }
 
 func (w *world) PromptLife() time.Duration { return w.e.options.Permission.PromptLife() }

@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/toolbus/toolbus/internal/wire"
+
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/ext"
-
-	"github.com/toolbus/toolbus/bus"
 )
 
 const (
@@ -107,7 +107,7 @@ func (f *facts) ResolveName(name string) (any, bool) {
 	case "context":
 		return f.object(&f.context, name, f.call.Context), true
 	case "hints":
-		raw, err := bus.Marshal(f.call.Hints)
+		raw, err := wire.Marshal(f.call.Hints)
 		if err != nil {
 			return types.WrapErr(err), true
 		}
@@ -121,7 +121,7 @@ func (f *facts) ResolveName(name string) (any, bool) {
 func (f *facts) object(parsed *ref.Val, name string, raw json.RawMessage) ref.Val {
 	if *parsed == nil {
 		object := map[string]any{}
-		if len(raw) > 0 && bus.UnmarshalNumbers(raw, &object) != nil {
+		if len(raw) > 0 && wire.UnmarshalNumbers(raw, &object) != nil {
 			return types.NewErr("%s is not a JSON object", name)
 		}
 		*parsed = f.NativeToValue(object)

@@ -291,7 +291,7 @@ func BenchmarkDecide(b *testing.B) {
 	tool := callFor(schemas.Permission{Kind: schemas.KindTool, Target: "act", Level: execute})
 	refund := callFor(schemas.Permission{Kind: schemas.KindTool, Target: "refund", Level: execute})
 	refund.Tool, refund.Arguments = "refund", json.RawMessage(`{"order":"A-1001","amount":19.90}`)
-	workspace := callFor(file("internal/store/mirror.go", read))
+	workspace := callFor(file("internal/storage/store/mirror.go", read))
 	workspace.Source = "workspace"
 	for name, call := range map[string]Call{"tool": tool, "when": refund, "path": workspace, "command": callFor(command("git status -s && go test ./... 2>&1"))} {
 		b.Run(name, func(b *testing.B) {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/toolbus/toolbus/internal/store"
+	"github.com/toolbus/toolbus/internal/storage/store"
 )
 
 // Options are what an Engine needs. All are required.

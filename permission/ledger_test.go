@@ -11,8 +11,8 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/toolbus/toolbus/internal/config"
-	"github.com/toolbus/toolbus/internal/natstest"
-	"github.com/toolbus/toolbus/internal/store"
+	"github.com/toolbus/toolbus/internal/storage/store"
+	"github.com/toolbus/toolbus/internal/test/harness/natstest"
 	"github.com/toolbus/toolbus/schemas"
 )
 

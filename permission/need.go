@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/toolbus/toolbus/internal/shell"
+	"github.com/toolbus/toolbus/permission/internal/shell"
 	"github.com/toolbus/toolbus/schemas"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/toolbus/toolbus/internal/shell"
+	"github.com/toolbus/toolbus/permission/internal/shell"
 	"github.com/toolbus/toolbus/schemas"
 )
 

@@ -5,6 +5,8 @@ import (
 	"math"
 	"time"
 
+	"github.com/toolbus/toolbus/internal/wire/retry"
+
 	"github.com/nats-io/nuid"
 
 	"github.com/toolbus/toolbus/bus"
@@ -69,7 +71,7 @@ func (c *Client) poll(ctx context.Context, request schemas.GetRequest, w wait, b
 	request.ReturnOn = w.returnOn
 	for !w.over(batch) {
 		if batch.State != "" {
-			bus.Sleep(ctx, bus.PollPause)
+			retry.Sleep(ctx, bus.PollPause)
 		}
 		hold := w.nextPoll()
 		request.WaitMS = new(hold.Milliseconds())

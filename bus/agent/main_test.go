@@ -3,7 +3,7 @@ package agent_test
 import (
 	"testing"
 
-	"github.com/toolbus/toolbus/internal/daemontest"
+	"github.com/toolbus/toolbus/internal/test/harness/daemontest"
 )
 
 func TestMain(m *testing.M) {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/toolbus/toolbus/internal/wire/retry"
+
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/schemas"
 )
@@ -43,7 +45,7 @@ func (c *Client) Updates(ctx context.Context, request schemas.UpdatesRequest) (s
 			return updates, err
 		}
 		request.Cursor = updates.Cursor
-		bus.Sleep(ctx, bus.PollPause)
+		retry.Sleep(ctx, bus.PollPause)
 	}
 }
 

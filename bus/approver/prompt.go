@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/toolbus/toolbus/internal/wire"
+
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/schemas"
 )
@@ -90,7 +92,7 @@ func (c *Client) stillWaiting(ctx context.Context, events []schemas.Event, liste
 	for i, event := range events {
 		asking.Go(func() {
 			var prompt schemas.Prompt
-			if errs[i] = bus.Unmarshal(event.Data, &prompt); errs[i] == nil && !listed[prompt.PromptID] {
+			if errs[i] = wire.Unmarshal(event.Data, &prompt); errs[i] == nil && !listed[prompt.PromptID] {
 				found[i], errs[i] = c.list(ctx, bus.Pending, schemas.PendingRequest{PromptID: prompt.PromptID})
 				// The filter is a prefix, which a batch's later prompts may share.
 				found[i] = slices.DeleteFunc(found[i], func(other schemas.Prompt) bool { return other.PromptID != prompt.PromptID })

@@ -8,12 +8,14 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/toolbus/toolbus/internal/wire"
+
 	"github.com/nats-io/nats.go"
 
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/bus/approver"
-	"github.com/toolbus/toolbus/internal/daemontest"
-	"github.com/toolbus/toolbus/internal/natstest"
+	"github.com/toolbus/toolbus/internal/test/harness/daemontest"
+	"github.com/toolbus/toolbus/internal/test/harness/natstest"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -22,7 +24,7 @@ func answer[Request, Reply any](t *testing.T, nc *nats.Conn, verb bus.Verb[Reque
 	t.Helper()
 	_, err := nc.Subscribe(verb.Subject("person"), func(msg *nats.Msg) {
 		var request Request
-		err := bus.Unmarshal(msg.Data, &request)
+		err := wire.Unmarshal(msg.Data, &request)
 		go func() { _ = verb.Respond(nc, msg.Reply, reply(request), err) }()
 	})
 	if err != nil {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/toolbus/toolbus/internal/wire"
+
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nuid"
 
@@ -106,13 +108,13 @@ func split(whole schemas.Announcement, budget int) ([]schemas.Announcement, erro
 	tools := whole.Source.Tools
 	empty := whole
 	empty.Source.Tools, empty.Part = nil, &schemas.Part{Series: nuid.Next(), Index: len(tools), Count: len(tools)}
-	frame, err := bus.Marshal(empty)
+	frame, err := wire.Marshal(empty)
 	if err != nil {
 		return nil, schemas.Errorf(schemas.CodeInvalidRequest, "source.metadata is not JSON: %v", err)
 	}
 	starts, size := []int{0}, len(frame)
 	for i, tool := range tools {
-		encoded, err := bus.Marshal(tool)
+		encoded, err := wire.Marshal(tool)
 		if err != nil {
 			return nil, schemas.Errorf(schemas.CodeInvalidRequest, "tool %q has a schema or metadata that is not JSON: %v", tool.Name, err)
 		}

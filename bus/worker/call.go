@@ -10,8 +10,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/toolbus/toolbus/internal/wire/retry"
+
 	"github.com/toolbus/toolbus/bus"
-	"github.com/toolbus/toolbus/internal/tuning"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -38,7 +39,7 @@ type Call struct {
 	metadata  any
 	content   []schemas.Content
 	streams   map[string]*stream
-	timer     tuning.Timer
+	timer     *time.Timer
 	deadline  time.Time
 	asked     int
 	asking    int
@@ -93,7 +94,7 @@ func (c *Call) Ask(ctx context.Context, question Question) ([]schemas.Permission
 	}
 	answer, err := bus.Ask.Retry(ctx, c.link, request, bus.PollWait)
 	for err == nil && answer.Decision == "" {
-		bus.Sleep(ctx, bus.PollPause)
+		retry.Sleep(ctx, bus.PollPause)
 		answer, err = bus.Ask.Retry(ctx, c.link, request, bus.PollWait)
 	}
 	c.resumeClock(answer)
@@ -118,9 +119,16 @@ func (c *Call) runClock() {
 		return
 	}
 	if left := time.Until(c.deadline); left > 0 {
-		c.timer = tuning.AfterFunc(left, func() { c.stop(ErrTimeout) })
+		c.timer = time.AfterFunc(left, func() { c.stop(ErrTimeout) })
 	} else {
 		c.stop(ErrTimeout)
+	}
+}
+
+// stopClock needs the lock.
+func (c *Call) stopClock() {
+	if c.timer != nil {
+		c.timer.Stop()
 	}
 }
 
@@ -130,7 +138,7 @@ func (c *Call) pauseClock() int {
 	defer c.mu.Unlock()
 	if c.asking++; c.asking == 1 {
 		c.waitBegan = time.Now()
-		c.timer.Stop()
+		c.stopClock()
 	}
 	c.asked++
 	return c.asked
@@ -162,7 +170,7 @@ func (c *Call) end(answer *schemas.Answer) error {
 	c.stop(nil)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.timer.Stop()
+	c.stopClock()
 	if c.summary != "" {
 		answer.Summary = c.summary
 	}

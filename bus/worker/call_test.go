@@ -19,7 +19,7 @@ import (
 )
 
 func TestACallKnowsItsOriginAndAddsToItsResult(t *testing.T) {
-	w := newWire(t)
+	w := newFakeDaemon(t)
 	w.serve(sourceWith("who", func(_ context.Context, call *worker.Call, _ none) ([]any, error) {
 		var token string
 		call.SetSummary("one line")
@@ -39,7 +39,7 @@ type explosive struct{}
 func (explosive) MarshalJSON() ([]byte, error) { panic("while encoding") }
 
 func TestOnlyASchemasErrorIsForTheModel(t *testing.T) {
-	w, source := newWire(t), worker.NewSource("test", "Test", "Tools under test.")
+	w, source := newFakeDaemon(t), worker.NewSource("test", "Test", "Tools under test.")
 	cases := map[string]struct {
 		run  func() (any, error)
 		want string
@@ -67,7 +67,7 @@ func TestOnlyASchemasErrorIsForTheModel(t *testing.T) {
 }
 
 func TestProgressKeepsCharactersWholeAndOffsetsTrue(t *testing.T) {
-	w := newWire(t)
+	w := newFakeDaemon(t)
 	text := "a" + strings.Repeat("会", 20000)
 	w.serve(sourceWith("talk", func(_ context.Context, call *worker.Call, _ none) (none, error) {
 		call.Count(1, 4, "starting")
@@ -90,7 +90,7 @@ func TestProgressKeepsCharactersWholeAndOffsetsTrue(t *testing.T) {
 }
 
 func TestAskStopsTheClockAndTakesTheNewDeadline(t *testing.T) {
-	w, needed := newWire(t), []schemas.Permission{{Kind: schemas.KindDomain, Target: "example.com", Level: schemas.LevelRead}}
+	w, needed := newFakeDaemon(t), []schemas.Permission{{Kind: schemas.KindDomain, Target: "example.com", Level: schemas.LevelRead}}
 	w.serve(sourceWith("ask", func(ctx context.Context, call *worker.Call, _ none) (string, error) {
 		allowed, err := call.Ask(ctx, worker.Question{Permissions: needed, Reason: "a redirect"})
 		if err != nil {
@@ -125,7 +125,7 @@ func TestAskStopsTheClockAndTakesTheNewDeadline(t *testing.T) {
 }
 
 func TestACancelEndsAnAsk(t *testing.T) {
-	w := newWire(t)
+	w := newFakeDaemon(t)
 	w.serve(sourceWith("ask", func(_ context.Context, call *worker.Call, _ none) (any, error) {
 		return call.Ask(context.Background(), worker.Question{})
 	}))
@@ -139,7 +139,7 @@ func TestAnAnswerOverTheMessageSizeIsUploaded(t *testing.T) {
 	type size struct {
 		Bytes int `json:"bytes"`
 	}
-	w := newWire(t)
+	w := newFakeDaemon(t)
 	w.serve(sourceWith("fill", func(_ context.Context, _ *worker.Call, in size) (string, error) {
 		return strings.Repeat("x", in.Bytes-len(`{"output":""}`)), nil
 	}))
@@ -166,7 +166,7 @@ func TestPlans(t *testing.T) {
 	type write struct {
 		Path string `json:"path"`
 	}
-	w, source := newWire(t), worker.NewSource("test", "Test", "Tools under test.")
+	w, source := newFakeDaemon(t), worker.NewSource("test", "Test", "Tools under test.")
 	worker.AddPlanned(source, tool("write"), func(_ context.Context, request *schemas.PlanRequest, in write) (schemas.Plan, error) {
 		switch in.Path {
 		case "panic":

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/toolbus/toolbus/internal/wire"
+
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
@@ -24,8 +26,8 @@ const (
 	maxPayload = 256 << 10
 )
 
-// wire plays the daemon's side of the protocol on a real server, so that a test can repeat and reorder messages.
-type wire struct {
+// fakeDaemon plays the daemon's side of the protocol on a real server, so that a test can repeat and reorder messages.
+type fakeDaemon struct {
 	t        *testing.T
 	nc       *nats.Conn // the daemon's
 	worker   *nats.Conn
@@ -38,7 +40,7 @@ type wire struct {
 	replies map[string]func(json.RawMessage) (any, error)
 }
 
-func newWire(t *testing.T) *wire {
+func newFakeDaemon(t *testing.T) *fakeDaemon {
 	t.Helper()
 	t.Parallel()
 	srv, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, MaxPayload: maxPayload, NoLog: true, NoSigs: true})
@@ -48,7 +50,7 @@ func newWire(t *testing.T) *wire {
 	if !srv.ReadyForConnections(patience) {
 		t.Fatal("the NATS server did not start")
 	}
-	w := &wire{t: t, heard: map[string]chan json.RawMessage{}, replies: map[string]func(json.RawMessage) (any, error){}}
+	w := &fakeDaemon{t: t, heard: map[string]chan json.RawMessage{}, replies: map[string]func(json.RawMessage) (any, error){}}
 	w.nc, err = nats.Connect(srv.ClientURL(), nats.Timeout(patience))
 	must(t, err)
 	t.Cleanup(w.nc.Close)
@@ -64,7 +66,7 @@ func newWire(t *testing.T) *wire {
 	return w
 }
 
-func (w *wire) listen(route bus.Route) {
+func (w *fakeDaemon) listen(route bus.Route) {
 	heard := make(chan json.RawMessage, 1000)
 	w.heard[route.Name] = heard
 	_, err := w.nc.Subscribe(route.Subject("worker"), func(msg *nats.Msg) {
@@ -83,7 +85,7 @@ func (w *wire) listen(route bus.Route) {
 }
 
 // on sets how a verb is answered. Nil accepts it.
-func (w *wire) on(verb string, reply func(json.RawMessage) (any, error)) {
+func (w *fakeDaemon) on(verb string, reply func(json.RawMessage) (any, error)) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.replies[verb] = reply
@@ -93,7 +95,7 @@ func refuse(code schemas.Code) func(json.RawMessage) (any, error) {
 	return func(json.RawMessage) (any, error) { return nil, schemas.Errorf(code, "no") }
 }
 
-func (w *wire) start(source *worker.Source, options ...worker.Option) {
+func (w *fakeDaemon) start(source *worker.Source, options ...worker.Option) {
 	var ctx context.Context
 	ctx, w.stop = context.WithCancel(context.Background())
 	w.served = make(chan error, 1)
@@ -108,7 +110,7 @@ func (w *wire) start(source *worker.Source, options ...worker.Option) {
 	})
 }
 
-func (w *wire) serve(source *worker.Source, options ...worker.Option) schemas.Announcement {
+func (w *fakeDaemon) serve(source *worker.Source, options ...worker.Option) schemas.Announcement {
 	w.t.Helper()
 	w.start(source, options...)
 	must(w.t, source.Announced(w.t.Context()))
@@ -117,18 +119,18 @@ func (w *wire) serve(source *worker.Source, options ...worker.Option) schemas.An
 	return announcement
 }
 
-func hear[Data any](w *wire, verb string) (data Data) {
+func hear[Data any](w *fakeDaemon, verb string) (data Data) {
 	w.t.Helper()
 	must(w.t, json.Unmarshal(receive(w.t, w.heard[verb]), &data))
 	return data
 }
 
 // send sends the instance a message, and returns a function that waits for the answer.
-func (w *wire) send(verb string, data any) func() string {
+func (w *fakeDaemon) send(verb string, data any) func() string {
 	w.t.Helper()
 	inbox, err := w.nc.SubscribeSync(nats.NewInbox())
 	must(w.t, err)
-	envelope := bus.Envelope{Type: bus.CallType(verb), Traceparent: traceparent}
+	envelope := wire.Envelope{Type: bus.CallType(verb), Traceparent: traceparent}
 	must(w.t, envelope.Publish(w.nc, bus.FamilyCall.Subject("worker", w.instance, verb), inbox.Subject, data))
 	return func() string {
 		w.t.Helper()
@@ -147,22 +149,26 @@ func invocation(key, name, arguments string) schemas.Invocation {
 	}
 }
 
-func (w *wire) invoke(call schemas.Invocation) func() string { return w.send(bus.CallInvoke, call) }
+func (w *fakeDaemon) invoke(call schemas.Invocation) func() string {
+	return w.send(bus.CallInvoke, call)
+}
 
 // call invokes a tool under a new key, and waits for the answer.
-func (w *wire) call(name, arguments string) string {
+func (w *fakeDaemon) call(name, arguments string) string {
 	w.t.Helper()
 	return w.invoke(invocation(nats.NewInbox(), name, arguments))()
 }
 
-func (w *wire) cancel(key string) { w.send(bus.CallCancel, schemas.Attempt{CallKey: key, Attempt: 1}) }
+func (w *fakeDaemon) cancel(key string) {
+	w.send(bus.CallCancel, schemas.Attempt{CallKey: key, Attempt: 1})
+}
 
-func (w *wire) ack(key string) {
+func (w *fakeDaemon) ack(key string) {
 	w.send(bus.CallAck, schemas.Ack{Attempts: []schemas.Attempt{{CallKey: key, Attempt: 1}}})
 }
 
 // settle returns once the instance has read all that was sent before.
-func (w *wire) settle() { w.call("no_such_tool", `{}`) }
+func (w *fakeDaemon) settle() { w.call("no_such_tool", `{}`) }
 
 type none struct{}
 

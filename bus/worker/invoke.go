@@ -8,10 +8,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/toolbus/toolbus/internal/wire"
+
 	"github.com/nats-io/nats.go"
 
 	"github.com/toolbus/toolbus/bus"
-	"github.com/toolbus/toolbus/internal/tuning"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -46,14 +47,14 @@ func open[Data any](msg *nats.Msg, data *Data) (traceparent string, err error) {
 		Traceparent string `json:"traceparent"`
 		Data        *Data  `json:"data"`
 	}{Data: data}
-	if err := bus.Unmarshal(msg.Data, &event); err != nil || event.SpecVersion != "" {
+	if err := wire.Unmarshal(msg.Data, &event); err != nil || event.SpecVersion != "" {
 		return event.Traceparent, err
 	}
-	incoming, err := bus.Open(msg)
+	incoming, err := wire.Open(msg)
 	if err != nil {
 		return "", err
 	}
-	return incoming.Traceparent, bus.Unmarshal(incoming.Data, data)
+	return incoming.Traceparent, wire.Unmarshal(incoming.Data, data)
 }
 
 func (in *instance) invoke(msg *nats.Msg) (err error) {
@@ -79,7 +80,6 @@ func (in *instance) invoke(msg *nats.Msg) (err error) {
 }
 
 func (in *instance) run(tool *binding, call *Call, e *entry) {
-	tuning.GrowStack()
 	var answer []byte
 	// Deferred, so that a call is answered also when its handler, or a MarshalJSON of its result, panics.
 	defer func() {
@@ -109,7 +109,7 @@ func (in *instance) execute(tool *binding, call *Call) []byte {
 	}
 	var answer []byte
 	if err = call.end(&result); err == nil {
-		answer, err = bus.Marshal(&result)
+		answer, err = wire.Marshal(&result)
 	}
 	if err != nil {
 		return encodeFailure(in.failure(tool.Name, fmt.Errorf("cannot encode the result: %s", err.Error())))
@@ -148,7 +148,7 @@ func crash(recovered any) error {
 
 // encodeFailure is a schemas.Answer, and equally a schemas.Plan, that holds only an error of this package's making.
 func encodeFailure(failure *schemas.Error) []byte {
-	answer, _ := bus.Marshal(schemas.Answer{Error: failure})
+	answer, _ := wire.Marshal(schemas.Answer{Error: failure})
 	return answer
 }
 

@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/toolbus/toolbus/internal/wire"
+
 	"github.com/nats-io/nats.go"
 	"pgregory.net/rapid"
 
@@ -157,7 +159,7 @@ func BenchmarkCall(b *testing.B) {
 	source := NewSource("bench", "Bench", "One tool.")
 	Add(source, Tool{Name: "echo"}, func(_ context.Context, _ *Call, in payload) (payload, error) { return in, nil })
 	in := &instance{source: source, ledger: newLedger(0)}
-	event, err := bus.Envelope{Type: bus.CallType(bus.CallInvoke)}.Encode(schemas.Invocation{
+	event, err := wire.Envelope{Type: bus.CallType(bus.CallInvoke)}.Encode(schemas.Invocation{
 		CallKey: "k", BatchRef: schemas.BatchRef{Agent: "agent", SessionID: "s", BatchID: "b"}, CallRef: schemas.CallRef{Name: "echo"},
 		Arguments: []byte(`{"text":"` + strings.Repeat("x", 245) + `"}`), StartBy: epoch, Deadline: time.Now().Add(time.Hour),
 	})

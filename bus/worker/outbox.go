@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/toolbus/toolbus/internal/bundle"
+	"github.com/toolbus/toolbus/internal/wire/bundle"
 )
 
 // maxBundle bounds what the loss of one message costs in repeats.

@@ -5,17 +5,19 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/toolbus/toolbus/internal/wire"
+
 	"github.com/nats-io/nats.go"
 
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/bus/worker"
-	"github.com/toolbus/toolbus/internal/bundle"
+	"github.com/toolbus/toolbus/internal/wire/bundle"
 )
 
 // Each attempt is asked for twice by one daemon, so its answers are due together however the calls are scheduled.
 func TestCallsThatEndTogetherAreAllAnsweredWhileAnotherRuns(t *testing.T) {
 	const calls, prefix = 50, "toolbus.worker.worker.result.d1."
-	w, c, endless := newWire(t), &counter{gate: make(chan struct{})}, &counter{}
+	w, c, endless := newFakeDaemon(t), &counter{gate: make(chan struct{})}, &counter{}
 	source := sourceWith("count", c.run)
 	worker.Add(source, tool("endless"), endless.run)
 	w.serve(source, worker.MaxConcurrency(calls+1), worker.DrainTimeout(0))
@@ -27,7 +29,7 @@ func TestCallsThatEndTogetherAreAllAnsweredWhileAnotherRuns(t *testing.T) {
 	for i := range 2 * calls {
 		tokens := fmt.Sprint("reply", i, ".1")
 		awaited[tokens] = true
-		must(t, bus.Envelope{Type: bus.CallType(bus.CallInvoke)}.Publish(
+		must(t, wire.Envelope{Type: bus.CallType(bus.CallInvoke)}.Publish(
 			w.nc, bus.FamilyCall.Subject("worker", w.instance, bus.CallInvoke), prefix+tokens, invocation(fmt.Sprint("k", i/2), "count", `{}`)))
 	}
 	w.settle()

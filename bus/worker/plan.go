@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/toolbus/toolbus/internal/wire"
+
 	"github.com/nats-io/nats.go"
 
-	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -52,7 +53,7 @@ func (in *instance) runPlanner(msg *nats.Msg, request *schemas.PlanRequest) (sch
 // encodePlan cuts the preview until the plan fits in a message.
 func encodePlan(plan schemas.Plan, budget int) ([]byte, error) {
 	for {
-		answer, err := bus.Marshal(plan)
+		answer, err := wire.Marshal(plan)
 		if err != nil || len(answer) <= budget {
 			return answer, err
 		}

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"unicode/utf8"
 
+	"github.com/toolbus/toolbus/internal/wire"
+
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/schemas"
 )
@@ -27,7 +29,7 @@ func (c *Call) Report(progress schemas.Progress) {
 	if !c.link.Conn.IsConnected() {
 		return
 	}
-	if body, err := bus.Marshal(schemas.ProgressReport{CallKey: c.CallKey, Attempt: c.Attempt, Progress: progress}); err == nil {
+	if body, err := wire.Marshal(schemas.ProgressReport{CallKey: c.CallKey, Attempt: c.Attempt, Progress: progress}); err == nil {
 		_ = c.link.Conn.Publish(bus.Progress.Subject(c.link.Name), body)
 	}
 }

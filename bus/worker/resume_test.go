@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/toolbus/toolbus/internal/wire"
+
 	"github.com/nats-io/nats.go"
 
 	"github.com/toolbus/toolbus/bus"
@@ -37,8 +39,8 @@ func (c *counter) run(ctx context.Context, _ *worker.Call, _ none) (int32, error
 	}
 }
 
-func serveCounter(t *testing.T, options ...worker.Option) (*wire, *counter) {
-	w, c := newWire(t), &counter{gate: make(chan struct{})}
+func serveCounter(t *testing.T, options ...worker.Option) (*fakeDaemon, *counter) {
+	w, c := newFakeDaemon(t), &counter{gate: make(chan struct{})}
 	w.serve(sourceWith("count", c.run), options...)
 	return w, c
 }
@@ -110,7 +112,7 @@ func TestAnEndedContextTellsItsCauseAndKeepsARealResult(t *testing.T) {
 	type ending struct {
 		With string `json:"with"`
 	}
-	w, started := newWire(t), make(chan none, 1)
+	w, started := newFakeDaemon(t), make(chan none, 1)
 	w.serve(sourceWith("wait", func(ctx context.Context, _ *worker.Call, in ending) (string, error) {
 		started <- none{}
 		<-ctx.Done()
@@ -141,13 +143,13 @@ func TestAnEndedContextTellsItsCauseAndKeepsARealResult(t *testing.T) {
 }
 
 func TestAContextErrorOfTheHandlersOwnIsNotAStop(t *testing.T) {
-	w := newWire(t)
+	w := newFakeDaemon(t)
 	w.serve(sourceWith("fail", func(context.Context, *worker.Call, none) (none, error) { return none{}, context.Canceled }))
 	contains(t, w.call("fail", `{}`), `"internal":true`)
 }
 
 func TestTheContextEndsWhenTheHandlerReturns(t *testing.T) {
-	w, leaked := newWire(t), make(chan context.Context, 1)
+	w, leaked := newFakeDaemon(t), make(chan context.Context, 1)
 	w.serve(sourceWith("leak", func(ctx context.Context, _ *worker.Call, _ none) (none, error) {
 		leaked <- ctx
 		return none{}, nil
@@ -163,7 +165,7 @@ func TestBareAndUnreadableMessages(t *testing.T) {
 	for _, junk := range []string{``, `[`, `null`, `{"specversion":"1.0","data":7}`, `{"name":"count","start_by":"2999-01-01T00:00:00Z"}`} {
 		must(t, w.nc.PublishMsg(&nats.Msg{Subject: subject, Reply: nats.NewInbox(), Data: []byte(junk)}))
 	}
-	bare, err := bus.Marshal(invocation("k", "count", `{}`))
+	bare, err := wire.Marshal(invocation("k", "count", `{}`))
 	must(t, err)
 	answer, err := w.nc.Request(subject, bare, patience)
 	must(t, err)

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/google/jsonschema-go/jsonschema"
+	"github.com/toolbus/toolbus/internal/wire"
 
-	"github.com/toolbus/toolbus/bus"
+	"github.com/google/jsonschema-go/jsonschema"
 )
 
 func inputSchema(t reflect.Type) (json.RawMessage, error) {
@@ -24,7 +24,7 @@ func inputSchema(t reflect.Type) (json.RawMessage, error) {
 	case schema.Type != "object":
 		return nil, fmt.Errorf("its input must be a struct or a map, not %s", t)
 	}
-	return bus.Marshal(schema)
+	return wire.Marshal(schema)
 }
 
 // outputSchema returns nil for a type that cannot be described, such as a tree: a tool may do without.
@@ -34,7 +34,7 @@ func outputSchema(t reflect.Type) json.RawMessage {
 		return nil
 	}
 	allowNilMaps(schema)
-	encoded, _ := bus.Marshal(schema)
+	encoded, _ := wire.Marshal(schema)
 	return encoded
 }
 

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/toolbus/toolbus/internal/wire"
+
 	"github.com/nats-io/nats.go"
 
 	"github.com/toolbus/toolbus/bus"
@@ -24,7 +26,7 @@ func names(source schemas.Source) string {
 }
 
 // latest waits until the source as it is now has been announced, and returns that announcement.
-func (w *wire) latest(source *worker.Source, want string) schemas.Source {
+func (w *fakeDaemon) latest(source *worker.Source, want string) schemas.Source {
 	w.t.Helper()
 	must(w.t, source.Announced(w.t.Context()))
 	for {
@@ -35,14 +37,14 @@ func (w *wire) latest(source *worker.Source, want string) schemas.Source {
 }
 
 func TestTheAnnouncementHoldsTheSettings(t *testing.T) {
-	w, source := newWire(t), sourceWith("a", constant(1))
+	w, source := newFakeDaemon(t), sourceWith("a", constant(1))
 	source.Configure(func(s *worker.Settings) {
 		s.Instructions, s.Metadata, s.Location, s.Notices = "Be brief.", json.RawMessage(`{"team":7}`), "here", []string{"Note."}
 		s.Ordered, s.Deferred, s.Incomplete = true, true, true
 	})
 	announcement := w.serve(source, worker.MaxConcurrency(3))
 	announcement.Instance, announcement.Source.Tools = "", nil
-	got, err := bus.Marshal(announcement)
+	got, err := wire.Marshal(announcement)
 	must(t, err)
 	equal(t, string(got), `{"instance":"","max_concurrency":3,"resumable":true,"location":"here","source":{"id":"test","name":"Test",`+
 		`"description":"Tools under test.","instructions":"Be brief.","metadata":{"team":7},"ordered":true,"deferred":true,`+
@@ -50,7 +52,7 @@ func TestTheAnnouncementHoldsTheSettings(t *testing.T) {
 }
 
 func TestToolsChangeWhileServed(t *testing.T) {
-	w, c := newWire(t), &counter{gate: make(chan struct{})}
+	w, c := newFakeDaemon(t), &counter{gate: make(chan struct{})}
 	source := sourceWith("a", c.run)
 	w.serve(source)
 	running := w.invoke(invocation("k", "a", `{}`))
@@ -80,7 +82,7 @@ func TestToolsChangeWhileServed(t *testing.T) {
 }
 
 func TestTheFirstRefusalIsServesError(t *testing.T) {
-	w, source := newWire(t), sourceWith("a", constant(1))
+	w, source := newFakeDaemon(t), sourceWith("a", constant(1))
 	w.on("announce", refuse(schemas.CodeForbidden))
 	w.start(source)
 	equal(t, bus.Refused(source.Announced(t.Context()), schemas.CodeForbidden), true)
@@ -88,7 +90,7 @@ func TestTheFirstRefusalIsServesError(t *testing.T) {
 }
 
 func TestAConflictOrOverloadIsWaitedOut(t *testing.T) {
-	w, source := newWire(t), sourceWith("a", constant(1))
+	w, source := newFakeDaemon(t), sourceWith("a", constant(1))
 	refusals := []schemas.Code{schemas.CodeOverloaded, schemas.CodeConflict}
 	w.on("announce", func(json.RawMessage) (any, error) {
 		if len(refusals) == 0 {
@@ -104,7 +106,7 @@ func TestAConflictOrOverloadIsWaitedOut(t *testing.T) {
 }
 
 func TestARefusedChangeLeavesWhatWasAccepted(t *testing.T) {
-	w, source := newWire(t), sourceWith("a", constant("old"))
+	w, source := newFakeDaemon(t), sourceWith("a", constant("old"))
 	w.serve(source)
 	w.on("announce", func(data json.RawMessage) (any, error) {
 		if strings.Contains(string(data), "bad name") {
@@ -129,7 +131,7 @@ func TestARefusedChangeLeavesWhatWasAccepted(t *testing.T) {
 }
 
 func TestAForgottenInstanceAnnouncesAgain(t *testing.T) {
-	w := newWire(t)
+	w := newFakeDaemon(t)
 	w.on("heartbeat", refuse(schemas.CodeNotFound))
 	w.serve(sourceWith("a", constant(1)))
 	equal(t, hear[schemas.Heartbeat](w, "heartbeat").Instance, w.instance)
@@ -137,7 +139,7 @@ func TestAForgottenInstanceAnnouncesAgain(t *testing.T) {
 }
 
 func TestALargeSourceIsAnnouncedInParts(t *testing.T) {
-	w, source := newWire(t), worker.NewSource("big", "Big", "Many tools.")
+	w, source := newFakeDaemon(t), worker.NewSource("big", "Big", "Many tools.")
 	var want []string
 	for i := range 600 {
 		want = append(want, fmt.Sprint("t", i))
@@ -182,7 +184,7 @@ func TestStoppingWithdrawsDrainsAndWaitsForTheAck(t *testing.T) {
 }
 
 func TestCallsThatOutlastTheDrainAreEnded(t *testing.T) {
-	w, started := newWire(t), make(chan none)
+	w, started := newFakeDaemon(t), make(chan none)
 	w.serve(sourceWith("wait", func(ctx context.Context, _ *worker.Call, _ none) (bool, error) {
 		close(started)
 		<-ctx.Done()

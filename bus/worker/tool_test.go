@@ -30,14 +30,14 @@ type parcel struct {
 }
 
 func TestArgumentsKeepTheirDigits(t *testing.T) {
-	w := newWire(t)
+	w := newFakeDaemon(t)
 	w.serve(sourceWith("echo", echo[parcel]))
 	const arguments = `{"path":"a<b","count":9007199254740995,"extra":{"kg":1.10,"n":[10000000,9007199254740995]},"raw":[1.10],"kilos":1.10}`
 	equal(t, w.call("echo", arguments), `{"output":`+arguments+`}`)
 }
 
 func TestATypedToolSeesWhatPolicySaw(t *testing.T) {
-	w, source := newWire(t), sourceWith("generated", echo[parcel])
+	w, source := newFakeDaemon(t), sourceWith("generated", echo[parcel])
 	worker.Add(source, worker.Tool{Name: "given", Description: "A tool.", InputSchema: json.RawMessage(`{"type":"object"}`)}, echo[parcel])
 	contains(t, string(w.serve(source).Source.Tools[0].InputSchema),
 		`"additionalProperties":false`, `"required":["path"]`, `"description":"where it goes"`)
@@ -49,7 +49,7 @@ func TestATypedToolSeesWhatPolicySaw(t *testing.T) {
 }
 
 func TestARawToolGetsAndGivesJSON(t *testing.T) {
-	w, source := newWire(t), worker.NewSource("test", "Test", "Tools under test.")
+	w, source := newFakeDaemon(t), worker.NewSource("test", "Test", "Tools under test.")
 	worker.AddRaw(source, tool("raw"), func(_ context.Context, call *worker.Call) (schemas.Answer, error) {
 		return schemas.Answer{Output: call.Arguments, Summary: "same", Upload: "forged"}, nil
 	})
@@ -72,7 +72,7 @@ func TestOutputsSatisfyTheirSchemas(t *testing.T) {
 		Number  json.Number
 	}
 	raw := json.RawMessage(`{"a":1}`)
-	w, source := newWire(t), sourceWith("slice", constant([]string(nil)))
+	w, source := newFakeDaemon(t), sourceWith("slice", constant([]string(nil)))
 	worker.Add(source, tool("map"), constant(map[string]int(nil)))
 	worker.Add(source, tool("pointer"), constant((*none)(nil)))
 	worker.Add(source, tool("bytes"), constant([]byte(nil)))

@@ -4,7 +4,7 @@ import (
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/toolbus/toolbus/internal/traceparent"
+	"github.com/toolbus/toolbus/internal/wire/traceparent"
 	"github.com/toolbus/toolbus/schemas"
 )
 

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/toolbus/toolbus/internal/wire"
+
 	"github.com/nats-io/nuid"
 
 	"github.com/toolbus/toolbus/bus"
@@ -24,7 +26,7 @@ func (in *instance) upload(tool string, answer []byte) []byte {
 	id := nuid.Next()
 	err := in.sendChunks(ctx, id, answer)
 	if err == nil {
-		standIn, _ := bus.Marshal(schemas.Answer{Upload: id})
+		standIn, _ := wire.Marshal(schemas.Answer{Upload: id})
 		return standIn
 	}
 	if bus.Refused(err, schemas.CodeTooLarge) {

@@ -10,10 +10,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolbus/toolbus/bus/approver"
-	"github.com/toolbus/toolbus/internal/inbox"
-	"github.com/toolbus/toolbus/internal/terminal"
-	"github.com/toolbus/toolbus/internal/units"
-	"github.com/toolbus/toolbus/internal/view"
+	"github.com/toolbus/toolbus/internal/cli/inbox"
+	"github.com/toolbus/toolbus/internal/cli/terminal"
+	"github.com/toolbus/toolbus/internal/cli/view"
+	"github.com/toolbus/toolbus/internal/config/units"
 	"github.com/toolbus/toolbus/schemas"
 )
 

@@ -8,11 +8,11 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
+	"github.com/toolbus/toolbus/internal/cli/view"
 	"github.com/toolbus/toolbus/internal/config"
-	"github.com/toolbus/toolbus/internal/mount"
-	"github.com/toolbus/toolbus/internal/settings"
-	"github.com/toolbus/toolbus/internal/view"
-	"github.com/toolbus/toolbus/internal/webhook"
+	"github.com/toolbus/toolbus/internal/config/settings"
+	"github.com/toolbus/toolbus/internal/notify/webhook"
+	"github.com/toolbus/toolbus/internal/tools/mount"
 	"github.com/toolbus/toolbus/permission"
 )
 

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/toolbus/toolbus/internal/cli/view"
 	"github.com/toolbus/toolbus/internal/config"
-	"github.com/toolbus/toolbus/internal/mount"
-	"github.com/toolbus/toolbus/internal/view"
-	"github.com/toolbus/toolbus/internal/workspace"
+	"github.com/toolbus/toolbus/internal/tools/mount"
+	"github.com/toolbus/toolbus/internal/tools/workspace"
 )
 
 func showMounts(p printer, reports []mount.Report) {

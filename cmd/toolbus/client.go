@@ -11,8 +11,8 @@ import (
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/bus/agent"
 	"github.com/toolbus/toolbus/bus/approver"
-	"github.com/toolbus/toolbus/internal/dial"
-	"github.com/toolbus/toolbus/internal/terminal"
+	"github.com/toolbus/toolbus/internal/cli/dial"
+	"github.com/toolbus/toolbus/internal/cli/terminal"
 	"github.com/toolbus/toolbus/schemas"
 )
 

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolbus/toolbus/bus"
-	"github.com/toolbus/toolbus/internal/gateway"
-	"github.com/toolbus/toolbus/internal/settings"
+	"github.com/toolbus/toolbus/internal/api/gateway"
+	"github.com/toolbus/toolbus/internal/config/settings"
 	"github.com/toolbus/toolbus/schemas"
 )
 

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/toolbus/toolbus/internal/inbox"
+	"github.com/toolbus/toolbus/internal/cli/inbox"
 	"github.com/toolbus/toolbus/schemas"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/bus/approver"
-	"github.com/toolbus/toolbus/internal/batchfile"
-	"github.com/toolbus/toolbus/internal/view"
+	"github.com/toolbus/toolbus/internal/cli/batchfile"
+	"github.com/toolbus/toolbus/internal/cli/view"
 	"github.com/toolbus/toolbus/schemas"
 )
 

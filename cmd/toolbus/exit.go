@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolbus/toolbus/bus"
-	"github.com/toolbus/toolbus/internal/terminal"
+	"github.com/toolbus/toolbus/internal/cli/terminal"
 )
 
 // exitStatus is the error of a command that has already said what happened.

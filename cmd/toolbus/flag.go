@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolbus/toolbus/bus/approver"
-	"github.com/toolbus/toolbus/internal/batchfile"
-	"github.com/toolbus/toolbus/internal/terminal"
-	"github.com/toolbus/toolbus/internal/textfile"
+	"github.com/toolbus/toolbus/internal/cli/batchfile"
+	"github.com/toolbus/toolbus/internal/cli/terminal"
+	"github.com/toolbus/toolbus/internal/config/textfile"
 	"github.com/toolbus/toolbus/schemas"
 )
 

@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolbus/toolbus/bus"
-	"github.com/toolbus/toolbus/internal/dial"
-	"github.com/toolbus/toolbus/internal/view"
+	"github.com/toolbus/toolbus/internal/cli/dial"
+	"github.com/toolbus/toolbus/internal/cli/view"
 	"github.com/toolbus/toolbus/schemas"
 )
 

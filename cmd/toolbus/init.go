@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/toolbus/toolbus/internal/starter"
+	"github.com/toolbus/toolbus/internal/config/starter"
 )
 
 const starterPath = "toolbus.yaml"

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/toolbus/toolbus/internal/daemontest"
-	"github.com/toolbus/toolbus/internal/testenv"
+	"github.com/toolbus/toolbus/internal/test/harness/daemontest"
+	"github.com/toolbus/toolbus/internal/test/harness/testenv"
 )
 
 var fencedBlock = regexp.MustCompile("(?s)```.*?```")

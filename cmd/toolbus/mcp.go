@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolbus/toolbus/bus"
-	"github.com/toolbus/toolbus/internal/mcpserve"
-	"github.com/toolbus/toolbus/internal/settings"
+	"github.com/toolbus/toolbus/internal/api/mcpserve"
+	"github.com/toolbus/toolbus/internal/config/settings"
 	"github.com/toolbus/toolbus/schemas"
 )
 

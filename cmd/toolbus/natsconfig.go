@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/toolbus/toolbus/internal/broker"
-	"github.com/toolbus/toolbus/internal/settings"
+	"github.com/toolbus/toolbus/internal/config/settings"
+	"github.com/toolbus/toolbus/internal/storage/broker"
 )
 
 func natsConfigCommand() *cobra.Command {

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/toolbus/toolbus/internal/view"
+	"github.com/toolbus/toolbus/internal/cli/view"
 	"github.com/toolbus/toolbus/schemas"
 )
 

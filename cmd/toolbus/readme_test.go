@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/toolbus/toolbus/internal/daemontest"
-	"github.com/toolbus/toolbus/internal/testenv"
+	"github.com/toolbus/toolbus/internal/test/harness/daemontest"
+	"github.com/toolbus/toolbus/internal/test/harness/testenv"
 )
 
 // freshCheckout is a copy of the repository, without what building and testing leave in it.

@@ -8,10 +8,10 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
-	"github.com/toolbus/toolbus/internal/backup"
-	"github.com/toolbus/toolbus/internal/settings"
-	"github.com/toolbus/toolbus/internal/terminal"
-	"github.com/toolbus/toolbus/internal/view"
+	"github.com/toolbus/toolbus/internal/cli/terminal"
+	"github.com/toolbus/toolbus/internal/cli/view"
+	"github.com/toolbus/toolbus/internal/config/settings"
+	"github.com/toolbus/toolbus/internal/storage/backup"
 )
 
 func restoreCommand() *cobra.Command {

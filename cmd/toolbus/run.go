@@ -14,10 +14,10 @@ import (
 
 	"github.com/toolbus/toolbus/bus/agent"
 	"github.com/toolbus/toolbus/bus/approver"
-	"github.com/toolbus/toolbus/internal/batchfile"
-	"github.com/toolbus/toolbus/internal/textfile"
-	"github.com/toolbus/toolbus/internal/view"
-	"github.com/toolbus/toolbus/internal/watch"
+	"github.com/toolbus/toolbus/internal/cli/batchfile"
+	"github.com/toolbus/toolbus/internal/cli/view"
+	"github.com/toolbus/toolbus/internal/cli/watch"
+	"github.com/toolbus/toolbus/internal/config/textfile"
 	"github.com/toolbus/toolbus/schemas"
 )
 

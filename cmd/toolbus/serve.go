@@ -10,9 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/toolbus/toolbus/internal/config/settings"
 	"github.com/toolbus/toolbus/internal/daemon"
-	"github.com/toolbus/toolbus/internal/settings"
-	"github.com/toolbus/toolbus/internal/tuning"
 )
 
 func serveCommand() *cobra.Command {
@@ -40,7 +39,6 @@ and a second one stops at once.`,
 }
 
 func serve(ctx context.Context, options daemon.Options) error {
-	tuning.RelaxTimers()
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	defer signal.Stop(signals)

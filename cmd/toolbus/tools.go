@@ -4,11 +4,12 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/toolbus/toolbus/internal/wire"
+
 	"github.com/spf13/cobra"
 
-	"github.com/toolbus/toolbus/bus"
-	"github.com/toolbus/toolbus/internal/dial"
-	"github.com/toolbus/toolbus/internal/view"
+	"github.com/toolbus/toolbus/internal/cli/dial"
+	"github.com/toolbus/toolbus/internal/cli/view"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -38,7 +39,7 @@ func toolsCommand() *cobra.Command {
 		}
 		tools := make([]schemas.ListedTool, len(listing.Tools))
 		for i, raw := range listing.Tools {
-			if err := bus.Unmarshal(raw, &tools[i]); err != nil {
+			if err := wire.Unmarshal(raw, &tools[i]); err != nil {
 				return fmt.Errorf("the daemon's listing is unreadable: %w", err)
 			}
 		}

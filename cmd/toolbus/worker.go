@@ -8,12 +8,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/toolbus/toolbus/internal/outpost"
-	"github.com/toolbus/toolbus/internal/settings"
+	"github.com/toolbus/toolbus/internal/config/settings"
+	"github.com/toolbus/toolbus/internal/tools/standalone"
 )
 
 func workerCommand() *cobra.Command {
-	var options outpost.Options
+	var options standalone.Options
 	command := &cobra.Command{
 		Use:   "worker",
 		Short: "Run MCP servers and the workspace tools for a daemon elsewhere",
@@ -38,7 +38,7 @@ edits to them. Policy is the daemon's alone.`,
 				<-ctx.Done()
 				stop() // a second signal ends the process at once
 			}()
-			return outpost.Run(ctx, options)
+			return standalone.Run(ctx, options)
 		},
 	}
 	command.Flags().StringArrayVar(&options.ConfigPaths, "config", nil, "mount the MCP servers in this `file`; may be repeated")

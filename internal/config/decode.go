@@ -8,7 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/toolbus/toolbus/internal/units"
+	"github.com/toolbus/toolbus/internal/config/units"
 	"github.com/toolbus/toolbus/schemas"
 )
 

@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/toolbus/toolbus/internal/textfile"
+	"github.com/toolbus/toolbus/internal/config/textfile"
 )
 
 var (

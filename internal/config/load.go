@@ -9,7 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/toolbus/toolbus/internal/textfile"
+	"github.com/toolbus/toolbus/internal/config/textfile"
 )
 
 var sections = []string{"policy", "mcpServers", "servers", "sources", "search", "webhooks", "workspace"}

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/toolbus/toolbus/internal/testenv"
+	"github.com/toolbus/toolbus/internal/test/harness/testenv"
 )
 
 func save(t testing.TB, path, text string) string {

@@ -14,7 +14,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/toolbus/toolbus/internal/textfile"
+	"github.com/toolbus/toolbus/internal/config/textfile"
 )
 
 // maxDepth is far beyond any config, and bounds the recursion that reads one.

@@ -6,11 +6,11 @@ import (
 	"fmt"
 
 	"github.com/toolbus/toolbus/executor"
-	"github.com/toolbus/toolbus/internal/format"
+	"github.com/toolbus/toolbus/internal/provider"
 	"github.com/toolbus/toolbus/schemas"
 )
 
-func (d *Daemon) run(ctx context.Context, from caller, request *schemas.RunRequest) error {
+func (d *Daemon) run(ctx context.Context, from caller, request schemas.RunRequest) (schemas.Batch, error) {
 	request.BatchID = cmp.Or(request.BatchID, from.ID)
 	wait, err := waitOn(request.WaitMS, request.ReturnOn)
 	err = cmp.Or(err,
@@ -19,42 +19,38 @@ func (d *Daemon) run(ctx context.Context, from caller, request *schemas.RunReque
 		label("principal", request.Principal), label("turn_id", request.TurnID),
 		label("workspace_id", request.WorkspaceID), label("locale", request.Locale), object("context", &request.Context),
 	)
-	var turn format.Turn
+	var turn provider.Turn
 	if err == nil {
-		turn, err = turnOf(request)
+		turn, err = turnOf(&request)
 	}
 	if err == nil {
 		request.Calls = turn.Calls
 		err = d.checkCalls(request.Calls)
 	}
 	if err != nil {
-		return err
+		return schemas.Batch{}, err
 	}
-	x := from.exchange
-	d.executor.Run(ctx, executor.Submission{
-		Agent: from.Identity, Request: request, Traceparent: from.Traceparent, Size: len(from.Data), Wait: wait, Stored: x.entered,
+	report, err := d.executor.Run(ctx, executor.Submission{
+		Agent: from.Identity, Request: &request, Traceparent: from.Traceparent, Size: len(from.Data), Wait: wait, Stored: from.stored,
 		Incomplete: turn.Incomplete,
-	}, func(report executor.Report, err error) {
-		defer x.endOnPanic()
-		x.end(new(withMessages(report)), err)
 	})
-	return nil
+	return withMessages(report), err
 }
 
 // turnOf reads the calls out of a provider's message, if that is how they came.
-func turnOf(request *schemas.RunRequest) (format.Turn, error) {
+func turnOf(request *schemas.RunRequest) (provider.Turn, error) {
 	hasMessage := len(request.Message) > 0 && string(request.Message) != "null"
 	switch {
 	case request.Calls != nil && hasMessage:
-		return format.Turn{}, invalid("give either calls, or format with message, not both")
+		return provider.Turn{}, invalid("give either calls, or format with message, not both")
 	case request.Calls != nil:
-		return format.Turn{Calls: request.Calls}, nil
+		return provider.Turn{Calls: request.Calls}, nil
 	case !hasMessage:
-		return format.Turn{}, invalid("calls is required, or else format with message")
+		return provider.Turn{}, invalid("calls is required, or else format with message")
 	case request.Format == "":
-		return format.Turn{}, invalid("message needs a format: openai, openai-responses, anthropic or gemini")
+		return provider.Turn{}, invalid("message needs a format: openai, openai-responses, anthropic or gemini")
 	}
-	return format.Read(request.Format, request.Message)
+	return provider.Read(request.Format, request.Message)
 }
 
 func (d *Daemon) checkCalls(calls []schemas.Call) error {
@@ -78,7 +74,7 @@ func (d *Daemon) checkCalls(calls []schemas.Call) error {
 // withMessages adds the results in the provider's shape, if the batch came in one.
 func withMessages(report executor.Report) schemas.Batch {
 	if report.Format != "" && report.State == schemas.StateCompleted {
-		report.Messages = format.Messages(report.Format, report.Results)
+		report.Messages = provider.Messages(report.Format, report.Results)
 	}
 	return report.Batch
 }

@@ -9,19 +9,19 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/toolbus/toolbus/internal/wire/retry"
+
 	"github.com/rs/zerolog"
 
-	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/catalog"
 	"github.com/toolbus/toolbus/executor"
-	"github.com/toolbus/toolbus/internal/broker"
+	"github.com/toolbus/toolbus/internal/api/gateway"
 	"github.com/toolbus/toolbus/internal/config"
-	"github.com/toolbus/toolbus/internal/gateway"
-	"github.com/toolbus/toolbus/internal/results"
-	"github.com/toolbus/toolbus/internal/settings"
-	"github.com/toolbus/toolbus/internal/telemetry"
-	"github.com/toolbus/toolbus/internal/tuning"
-	"github.com/toolbus/toolbus/internal/webhook"
+	"github.com/toolbus/toolbus/internal/config/settings"
+	"github.com/toolbus/toolbus/internal/daemon/telemetry"
+	"github.com/toolbus/toolbus/internal/notify/webhook"
+	"github.com/toolbus/toolbus/internal/storage/broker"
+	"github.com/toolbus/toolbus/internal/storage/results"
 	"github.com/toolbus/toolbus/permission"
 )
 
@@ -69,7 +69,7 @@ func Start(ctx context.Context, options Options) (*Daemon, error) {
 			return nil, err
 		}
 		d.log.Warn().Err(err).Msg("JetStream went away during start-up: starting again")
-		bus.Sleep(ctx, time.Second)
+		retry.Sleep(ctx, time.Second)
 	}
 }
 
@@ -110,8 +110,7 @@ func (d *Daemon) start(ctx context.Context) (err error) {
 	}
 	d.webhooks.Send(hooks)
 	d.background(func(ctx context.Context) { d.watchConfig(ctx, file) })
-	d.background(tuning.PaceCollector)
-	d.background(d.router.governor.Run)
+	d.background(paceCollector)
 	d.ready.Store(true)
 	if err := d.broker.WriteLocal(d.gateway.URL()); err != nil {
 		return err
@@ -132,7 +131,7 @@ func (d *Daemon) openParts(ctx context.Context, file config.File, policy *permis
 	store, identities := d.broker.Store(), d.broker.Identities()
 
 	d.catalog, err = catalog.Open(ctx, catalog.Options{
-		Store: store, Log: d.log, Config: file, Alone: d.broker.Embedded(),
+		Store: store, Log: d.log, Config: file, SoleDaemon: d.broker.Embedded(),
 		MaxTools: s.MaxTools, MaxDepth: s.MaxDepth, Identity: identities.Lookup,
 	})
 	if err != nil {
@@ -150,7 +149,7 @@ func (d *Daemon) openParts(ctx context.Context, file config.File, policy *permis
 	}
 	d.executor, err = executor.Open(ctx, executor.Options{
 		Settings: s, Store: store, Catalog: d.catalog, Permission: d.permission, Results: d.results,
-		Log: d.log, Version: d.options.Version, Key: d.broker.Key(), Alone: d.broker.Embedded(),
+		Log: d.log, Version: d.options.Version, Key: d.broker.Key(), SoleDaemon: d.broker.Embedded(),
 		Identities: identities, Room: d.broker.Room, Observer: d.telemetry,
 	})
 	if err != nil {

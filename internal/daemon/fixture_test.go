@@ -17,7 +17,7 @@ import (
 	"github.com/toolbus/toolbus/bus/agent"
 	"github.com/toolbus/toolbus/bus/approver"
 	"github.com/toolbus/toolbus/bus/worker"
-	"github.com/toolbus/toolbus/internal/daemontest"
+	"github.com/toolbus/toolbus/internal/test/harness/daemontest"
 	"github.com/toolbus/toolbus/schemas"
 )
 

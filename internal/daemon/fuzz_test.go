@@ -16,7 +16,7 @@ import (
 
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/bus/agent"
-	"github.com/toolbus/toolbus/internal/daemontest"
+	"github.com/toolbus/toolbus/internal/test/harness/daemontest"
 	"github.com/toolbus/toolbus/schemas"
 )
 

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/toolbus/toolbus/bus"
-	"github.com/toolbus/toolbus/internal/gateway"
-	"github.com/toolbus/toolbus/internal/mcpserve"
+	"github.com/toolbus/toolbus/internal/api/gateway"
+	"github.com/toolbus/toolbus/internal/api/mcpserve"
 	"github.com/toolbus/toolbus/schemas"
 )
 

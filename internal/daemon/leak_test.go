@@ -17,8 +17,8 @@ import (
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/bus/agent"
 	"github.com/toolbus/toolbus/bus/approver"
+	"github.com/toolbus/toolbus/internal/config/settings"
 	"github.com/toolbus/toolbus/internal/daemon"
-	"github.com/toolbus/toolbus/internal/settings"
 	"github.com/toolbus/toolbus/schemas"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/toolbus/toolbus/internal/daemontest"
+	"github.com/toolbus/toolbus/internal/test/harness/daemontest"
 	"github.com/toolbus/toolbus/schemas"
 )
 

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/toolbus/toolbus/internal/identity"
+	"github.com/toolbus/toolbus/internal/auth/identity"
 	"github.com/toolbus/toolbus/schemas"
 )
 

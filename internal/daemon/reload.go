@@ -6,7 +6,7 @@ import (
 	"reflect"
 
 	"github.com/toolbus/toolbus/internal/config"
-	"github.com/toolbus/toolbus/internal/webhook"
+	"github.com/toolbus/toolbus/internal/notify/webhook"
 	"github.com/toolbus/toolbus/permission"
 )
 

@@ -3,19 +3,22 @@ package daemon
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/toolbus/toolbus/internal/wire"
+
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 
 	"github.com/toolbus/toolbus/bus"
-	"github.com/toolbus/toolbus/internal/quota"
-	"github.com/toolbus/toolbus/internal/settings"
-	"github.com/toolbus/toolbus/internal/tuning"
+	"github.com/toolbus/toolbus/internal/config/settings"
+	"github.com/toolbus/toolbus/internal/daemon/quota"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -36,14 +39,15 @@ var errBusy = &schemas.Error{
 // caller is who sent a request, and what came with its data.
 type caller struct {
 	schemas.Identity
-	bus.Incoming
-	exchange *exchange
+	wire.Incoming
+	// stored gives up a run request's place among those that wait for the store. It may be called more than once.
+	stored func()
 }
 
 type handler struct {
 	bus.Route
-	// serve sees that the caller's exchange is ended, now or later, unless it returns an error.
-	serve func(context.Context, caller) error
+	// answer decodes the request, and returns a value of the verb's reply type.
+	answer func(context.Context, caller) (any, error)
 }
 
 // router takes requests off the subjects that daemons share, and checks what is common to all verbs.
@@ -59,8 +63,6 @@ type router struct {
 	ctx           context.Context
 	cancel        context.CancelFunc
 	subscriptions []*nats.Subscription
-	crew          tuning.Crew
-	governor      tuning.Governor
 
 	mu        sync.Mutex
 	closed    bool
@@ -76,30 +78,21 @@ func newRouter(nc *nats.Conn, s settings.Settings, log zerolog.Logger, identity 
 	return r
 }
 
-// handle registers a verb.
+// handle registers a verb. An unknown field is refused, except from a worker, which may be newer than the daemon.
 func handle[Request, Reply any](r *router, verb bus.Verb[Request, Reply], answer func(context.Context, caller, Request) (Reply, error)) {
-	handleLater(r, verb, func(ctx context.Context, from caller, request *Request) error {
-		from.exchange.end(answer(ctx, from, *request))
-		return nil
-	})
-}
-
-// handleLater registers a verb whose handler either refuses the request or has its exchange ended.
-// An unknown field is refused, except from a worker, which may be newer than the daemon.
-func handleLater[Request, Reply any](r *router, verb bus.Verb[Request, Reply], serve func(context.Context, caller, *Request) error) {
 	if r.handlers[verb.Family] == nil {
 		r.handlers[verb.Family] = map[string]*handler{}
 	}
-	r.handlers[verb.Family][verb.Name] = &handler{verb.Route, func(ctx context.Context, from caller) error {
-		request := new(Request)
+	r.handlers[verb.Family][verb.Name] = &handler{verb.Route, func(ctx context.Context, from caller) (any, error) {
+		var request Request
 		if verb.Family != bus.FamilyWorker {
-			if err := bus.UnmarshalStrict(from.Data, request); err != nil {
-				return err
+			if err := wire.UnmarshalStrict(from.Data, &request); err != nil {
+				return nil, err
 			}
-		} else if err := bus.Unmarshal(from.Data, request); err != nil {
-			return invalid("the request cannot be read: %v", err)
+		} else if err := wire.Unmarshal(from.Data, &request); err != nil {
+			return nil, invalid("the request cannot be read: %v", err)
 		}
-		return serve(ctx, from, request)
+		return answer(ctx, from, request)
 	}}
 }
 
@@ -130,56 +123,64 @@ func (r *router) receive(family bus.Family, msg *nats.Msg) {
 		r.respond(&bus.Route{}, msg.Reply, nil, invalid("there is no verb %.40q: use one of %s", verb, verbs))
 		return
 	}
-	x := &exchange{router: r, route: &h.Route, sender: name, replySubject: msg.Reply, cost: int64(len(msg.Data) + requestOverhead)}
-	if !r.admit(x) {
-		r.respond(x.route, msg.Reply, nil, errBusy)
+	stored := func() {}
+	if h.Route == bus.Run.Route {
+		if !r.entering.Take(name, 1) {
+			r.respond(&h.Route, msg.Reply, nil, errBusy)
+			return
+		}
+		stored = sync.OnceFunc(func() { r.entering.Give(name, 1) })
+	}
+	cost := int64(len(msg.Data) + requestOverhead)
+	if !r.admit(name, cost) {
+		stored()
+		r.respond(&h.Route, msg.Reply, nil, errBusy)
 		return
 	}
-	r.crew.Go(func() {
-		defer x.endOnPanic()
-		if err := r.serve(h, x, msg); err != nil {
-			x.end(nil, err)
-		}
-	})
+	go func() {
+		defer r.answering.Done()
+		defer r.pending.Give(name, cost)
+		reply, err := r.answer(h, name, msg, stored)
+		stored()
+		r.respond(&h.Route, msg.Reply, reply, err)
+	}()
 }
 
-// admit reports whether there is room for the exchange, which must then be ended.
-func (r *router) admit(x *exchange) bool {
-	if *x.route == bus.Run.Route {
-		if !r.entering.Take(x.sender, 1) {
-			return false
-		}
-		x.entering.Store(true)
-		r.governor.Enter()
-	}
+// admit takes the sender's share of memory for a request, and reports whether there was room for it.
+func (r *router) admit(sender string, cost int64) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.closed || !r.pending.Take(x.sender, x.cost) {
-		x.entered()
+	if r.closed || !r.pending.Take(sender, cost) {
 		return false
 	}
 	r.answering.Add(1)
 	return true
 }
 
-func (r *router) serve(h *handler, x *exchange, msg *nats.Msg) error {
-	identity, known := r.identity(x.sender)
+// answer checks what is common to all verbs, and calls the handler. A panic there costs no more than this request.
+func (r *router) answer(h *handler, sender string, msg *nats.Msg, stored func()) (reply any, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	identity, known := r.identity(sender)
 	if !known || !h.Family.Allows(identity.Role) {
-		return schemas.Errorf(schemas.CodeForbidden, "%.40q is not an identity whose role may send %s", x.sender, h.Name)
+		return nil, schemas.Errorf(schemas.CodeForbidden, "%.40q is not an identity whose role may send %s", sender, h.Name)
 	}
 	if h.Route != bus.Upload.Route {
 		if err := r.checkSize(msg.Data); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	in, err := bus.Open(msg)
+	in, err := wire.Open(msg)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if bus.TooDeep(in.Data, r.settings.MaxDepth) {
-		return schemas.Errorf(schemas.CodeTooLarge, "the request is nested more than %d deep (TOOLBUS_MAX_DEPTH)", r.settings.MaxDepth)
+	if wire.TooDeep(in.Data, r.settings.MaxDepth) {
+		return nil, schemas.Errorf(schemas.CodeTooLarge, "the request is nested more than %d deep (TOOLBUS_MAX_DEPTH)", r.settings.MaxDepth)
 	}
-	return h.serve(r.ctx, caller{identity, in, x})
+	return h.answer(r.ctx, caller{identity, in, stored})
 }
 
 // checkSize keeps a request to half of a message, since events carry its arguments beside a result.
@@ -218,7 +219,6 @@ func (r *router) close() {
 	r.mu.Unlock()
 	defer time.AfterFunc(200*time.Millisecond, r.cancel).Stop()
 	r.answering.Wait()
-	r.crew.Dismiss()
 	r.cancel()
 	_ = r.nc.FlushTimeout(time.Second) // a caller that gets no reply asks again
 }

@@ -6,7 +6,7 @@ import "github.com/toolbus/toolbus/bus"
 // progress in the executor.
 func (d *Daemon) route() error {
 	r := d.router
-	handleLater(r, bus.Run, d.run)
+	handle(r, bus.Run, d.run)
 	handle(r, bus.Get, d.get)
 	handle(r, bus.Cancel, d.cancel)
 	handle(r, bus.Tools, d.tools)

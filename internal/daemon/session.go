@@ -6,7 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/wire"
+
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -38,7 +39,7 @@ func (d *Daemon) updates(ctx context.Context, from caller, request schemas.Updat
 		}
 		for _, event := range page.Events {
 			var job schemas.Job
-			if err := bus.Unmarshal(event.Data, &job); err != nil {
+			if err := wire.Unmarshal(event.Data, &job); err != nil {
 				return updates, err
 			}
 			updates.Jobs = append(updates.Jobs, job)

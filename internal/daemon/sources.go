@@ -12,10 +12,10 @@ import (
 
 	"github.com/toolbus/toolbus/bus/worker"
 	"github.com/toolbus/toolbus/executor"
-	"github.com/toolbus/toolbus/internal/builtin"
 	"github.com/toolbus/toolbus/internal/config"
-	"github.com/toolbus/toolbus/internal/mount"
-	"github.com/toolbus/toolbus/internal/workspace"
+	"github.com/toolbus/toolbus/internal/tools/builtin"
+	"github.com/toolbus/toolbus/internal/tools/mount"
+	"github.com/toolbus/toolbus/internal/tools/workspace"
 	"github.com/toolbus/toolbus/schemas"
 )
 

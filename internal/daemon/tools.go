@@ -7,9 +7,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/wire"
+
 	"github.com/toolbus/toolbus/catalog"
-	"github.com/toolbus/toolbus/internal/format"
+	"github.com/toolbus/toolbus/internal/provider"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -56,11 +57,11 @@ func (d *Daemon) deniedTo(agent string) func(*catalog.Tool) string {
 
 func toolEntries(shape schemas.Format, tools []schemas.ListedTool) (entries []json.RawMessage, err error) {
 	if shape != "" {
-		return format.Tools(shape, tools)
+		return provider.Tools(shape, tools)
 	}
 	entries = make([]json.RawMessage, len(tools))
 	for i := range tools {
-		if entries[i], err = bus.Marshal(&tools[i]); err != nil {
+		if entries[i], err = wire.Marshal(&tools[i]); err != nil {
 			return nil, err
 		}
 	}

@@ -8,12 +8,12 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/toolbus/toolbus/internal/wire"
+
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
-
-	"github.com/toolbus/toolbus/bus"
 )
 
 // A message goes back to a model, so it stays short whatever the input.
@@ -116,7 +116,7 @@ func fieldName(path []string) string {
 func quote(text string) string { return strconv.Quote(shorten(text, maxQuoted)) }
 
 func show(value any, limit int) string {
-	encoded, _ := bus.Marshal(value) // it came from JSON
+	encoded, _ := wire.Marshal(value) // it came from JSON
 	return shorten(string(encoded), limit)
 }
 

@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"unicode/utf8"
 
-	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/wire"
 )
 
 // Unwrap returns the JSON object in raw, which providers send as it is, or encoded in a string once or more.
@@ -43,7 +43,7 @@ func checkSyntax(raw []byte) error {
 	if !utf8.Valid(raw) {
 		return errors.New("not UTF-8")
 	}
-	if bus.Valid(raw) {
+	if wire.Valid(raw) {
 		return nil
 	}
 	err := json.Unmarshal(raw, new(json.RawMessage))

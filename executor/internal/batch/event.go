@@ -4,13 +4,14 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/wire"
+
 	"github.com/toolbus/toolbus/schemas"
 )
 
 // Event is a stored fact as others hear of it. It is derived from the journal, and so the same at every reading.
 type Event struct {
-	bus.Envelope
+	wire.Envelope
 	// Data is the schemas type that goes with the envelope's type.
 	Data any
 }
@@ -19,7 +20,7 @@ type Event struct {
 func (b *Batch) event(fact *Fact, at time.Time) Event {
 	const padding = "00000000"
 	number := strconv.Itoa(b.events)
-	event := Event{Envelope: bus.Envelope{
+	event := Event{Envelope: wire.Envelope{
 		ID: string(b.Key) + b.Request.Salt + "-" + number, Time: at,
 		Sequence: padding[min(len(number), len(padding)):] + number, Traceparent: b.Request.Traceparent,
 	}}
@@ -72,7 +73,7 @@ func (b *Batch) job(c *call) *schemas.Job {
 // Progress wraps a worker's news of the call at the index.
 func (b *Batch) Progress(index int, progress schemas.Progress) Event {
 	return Event{
-		Envelope: bus.Envelope{Type: schemas.EventToolProgress, Traceparent: b.Request.Traceparent},
+		Envelope: wire.Envelope{Type: schemas.EventToolProgress, Traceparent: b.Request.Traceparent},
 		Data:     &schemas.ToolProgress{BatchRef: b.Request.BatchRef, CallRef: b.calls[index].ref(), Progress: progress},
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/toolbus/toolbus/internal/identity"
+	"github.com/toolbus/toolbus/internal/auth/identity"
 	"github.com/toolbus/toolbus/schemas"
 )
 

@@ -7,12 +7,13 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/toolbus/toolbus/internal/wire"
+
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/executor/internal/batch"
-	"github.com/toolbus/toolbus/internal/store"
+	"github.com/toolbus/toolbus/internal/storage/store"
 )
 
 const (
@@ -31,7 +32,7 @@ var (
 // When an acknowledgement does not come, it repeats the same append until it knows the outcome or the context ends.
 func (j *Journal) Append(ctx context.Context, address Address, expected uint64, record *batch.Record) error {
 	record.Format = store.Format
-	buffer := bus.NewBuffer()
+	buffer := wire.NewBuffer()
 	defer buffer.Release()
 	err := buffer.Marshal(record)
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nuid"
 
-	"github.com/toolbus/toolbus/internal/store"
+	"github.com/toolbus/toolbus/internal/storage/store"
 )
 
 const (

@@ -14,7 +14,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/toolbus/toolbus/executor/internal/batch"
-	"github.com/toolbus/toolbus/internal/store"
+	"github.com/toolbus/toolbus/internal/storage/store"
 )
 
 const (

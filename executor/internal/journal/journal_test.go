@@ -11,8 +11,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/toolbus/toolbus/executor/internal/batch"
-	"github.com/toolbus/toolbus/internal/natstest"
-	"github.com/toolbus/toolbus/internal/store"
+	"github.com/toolbus/toolbus/internal/storage/store"
+	"github.com/toolbus/toolbus/internal/test/harness/natstest"
 	"github.com/toolbus/toolbus/schemas"
 )
 

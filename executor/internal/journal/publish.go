@@ -7,11 +7,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/toolbus/toolbus/internal/wire"
+
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-
-	"github.com/toolbus/toolbus/bus"
-	"github.com/toolbus/toolbus/internal/tuning"
 )
 
 const (
@@ -66,7 +65,7 @@ func (p *publisher) publish(msg nats.Msg) (sequence uint64, err error) {
 
 func (in *inbox) await() (uint64, error) {
 	began := time.Now()
-	defer tuning.AfterFunc(ackTimeout, in.ring).Stop()
+	defer time.AfterFunc(ackTimeout, in.ring).Stop()
 	for {
 		if reply := <-in.replies; reply != nil && reply.Subject == in.subject {
 			return readAck(reply.Data)
@@ -99,7 +98,7 @@ func readAck(data []byte) (uint64, error) {
 		Sequence uint64              `json:"seq"`
 		Error    *jetstream.APIError `json:"error"`
 	}
-	switch err := bus.Unmarshal(data, &ack); {
+	switch err := wire.Unmarshal(data, &ack); {
 	case ack.Error != nil:
 		return 0, ack.Error
 	case err != nil || ack.Sequence == 0:

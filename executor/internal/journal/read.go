@@ -7,11 +7,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/toolbus/toolbus/internal/wire"
+
 	"golang.org/x/sync/errgroup"
 
-	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/executor/internal/batch"
-	"github.com/toolbus/toolbus/internal/store"
+	"github.com/toolbus/toolbus/internal/storage/store"
 )
 
 // Entry is a record and whose it is.
@@ -71,7 +72,7 @@ func (j *Journal) read(ctx context.Context, query store.Query) (*Entry, error) {
 	if entry.Address, err = addressOf(msg.Subject); err != nil {
 		return nil, err
 	}
-	err = bus.Unmarshal(msg.Data, &entry.Record)
+	err = wire.Unmarshal(msg.Data, &entry.Record)
 	if newer := store.CheckFormat(entry.Format); newer != nil {
 		err = newer
 	}

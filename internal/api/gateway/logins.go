@@ -1,0 +1,88 @@
+package gateway
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/toolbus/toolbus/internal/storage/store"
+)
+
+// loginWatchInterval bounds how long an ended login's idle streams stay open. They carry nothing meanwhile.
+const loginWatchInterval = time.Second
+
+// logins has a record of each login to the console that still holds. It lists the living and not the ended, so that a
+// record that is lost, or left out of a backup, ends a login and cannot revive one.
+type logins struct {
+	bucket *store.Bucket[loginRecord]
+}
+
+type loginRecord struct {
+	Identity string `json:"identity"`
+}
+
+func openLogins(ctx context.Context, s *store.Store) (logins, error) {
+	bucket, err := store.OpenBucket[loginRecord](ctx, s, "logins")
+	return logins{bucket}, err
+}
+
+// loginKey is a hash, so that reading the store gives nobody a proof.
+func loginKey(proof string) string {
+	sum := sha256.Sum256([]byte(proof))
+	return hex.EncodeToString(sum[:])
+}
+
+func (l logins) begin(ctx context.Context, proof, identity string) error {
+	_, err := l.bucket.Put(ctx, loginKey(proof), loginRecord{Identity: identity}, jetstream.WithMsgTTL(sessionLife))
+	return err
+}
+
+// check gives errUnauthenticated if the login has ended, and another error if the store cannot say.
+func (l logins) check(ctx context.Context, proof string) error {
+	// A leader that has been replaced would still have the record of a login that ended since.
+	err := l.bucket.Confirm(ctx)
+	if err == nil {
+		_, _, err = l.bucket.Get(ctx, loginKey(proof))
+	}
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		return errUnauthenticated
+	case err != nil:
+		return causeOf(ctx, err)
+	default:
+		return nil
+	}
+}
+
+// end looks before it deletes, since anyone may send a made-up proof, and each deletion is stored.
+func (l logins) end(ctx context.Context, proof string) error {
+	if proof == "" {
+		return nil
+	}
+	switch err := l.check(ctx, proof); {
+	case errors.Is(err, errUnauthenticated):
+		return nil
+	case err != nil:
+		return err
+	default:
+		return l.bucket.Delete(ctx, loginKey(proof))
+	}
+}
+
+// watch cancels a request once its login has ended, on whichever daemon. It returns when the context ends.
+func (l logins) watch(ctx context.Context, proof string, cancel context.CancelCauseFunc) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(loginWatchInterval):
+			if err := l.check(ctx, proof); errors.Is(err, errUnauthenticated) {
+				cancel(err)
+			}
+		}
+	}
+}

@@ -1,0 +1,174 @@
+// Package gateway is the daemon's HTTP side: the API under /v1, the console and its login, health checks, and the
+// handlers mounted beside them. It is an ordinary client of the bus, acting as the identity that called it.
+package gateway
+
+import (
+	"context"
+	"errors"
+	stdlog "log"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
+
+	"github.com/toolbus/toolbus/internal/api/console"
+	"github.com/toolbus/toolbus/internal/config/settings"
+	"github.com/toolbus/toolbus/internal/storage/store"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// shutdownGrace is how long a request may go on after Shutdown. Long polls are safe to repeat, so none is waited out.
+const shutdownGrace = time.Second
+
+var errStopping = errors.New("the daemon is stopping")
+
+// Options are the parts of the daemon that the gateway uses.
+type Options struct {
+	Settings settings.Settings
+	Log      zerolog.Logger
+	// Connect opens a connection to the bus as the token's identity.
+	Connect func(token string) (*nats.Conn, schemas.Identity, error)
+	// Authenticate is asked on every request, and before every write to a stream, so it must be quick.
+	Authenticate func(token string) (schemas.Identity, bool)
+	// Key seals the console's cookies.
+	Key [32]byte
+	// Store keeps the console's logins.
+	Store *store.Store
+	// Ready says why the daemon cannot take work, or nil.
+	Ready func(context.Context) error
+	// MCP is served to agents at /mcp, and Metrics at /metrics. Either may be nil.
+	MCP, Metrics http.Handler
+}
+
+// Server is a listening gateway.
+type Server struct {
+	options     Options
+	url         string
+	guard       guard
+	connections *connections
+	sessions    sessions
+	logins      logins
+	links       links
+
+	http *http.Server
+	// endRequests cancels every request's context; endStreams only those of event streams, which never end by themselves.
+	endRequests context.CancelCauseFunc
+	streams     context.Context
+	endStreams  context.CancelFunc
+	running     sync.WaitGroup
+}
+
+// Listen binds the address in the settings, and serves until Shutdown. The context bounds only the start.
+func Listen(ctx context.Context, options Options) (*Server, error) {
+	tlsConfig, err := loadTLS(options.Settings)
+	if err != nil {
+		return nil, err
+	}
+	logins, err := openLogins(ctx, options.Store)
+	if err != nil {
+		return nil, err
+	}
+	listener, err := bind(options.Settings.HTTPListen)
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{
+		options:     options,
+		url:         baseURL(options.Settings.HTTPListen, listener.Addr(), tlsConfig != nil),
+		guard:       newGuard(options.Settings),
+		connections: newConnections(options.Connect, options.Authenticate),
+		sessions:    newSessions(options.Key),
+		logins:      logins,
+	}
+	requests, endRequests := context.WithCancelCause(context.Background())
+	s.endRequests = endRequests
+	s.streams, s.endStreams = context.WithCancel(requests)
+	s.http = &http.Server{
+		Handler:           s.guard.protect(s.routes(isLoopback(listener.Addr()))),
+		TLSConfig:         tlsConfig,
+		BaseContext:       func(net.Listener) context.Context { return requests },
+		ErrorLog:          stdlog.New(serverLog{options.Log}, "", 0),
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       2 * time.Minute,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    64 << 10,
+	}
+	s.running.Go(func() { s.connections.watch(requests) })
+	s.running.Go(func() { s.serve(listener) })
+	return s, nil
+}
+
+func (s *Server) serve(listener net.Listener) {
+	var err error
+	if s.http.TLSConfig != nil {
+		err = s.http.ServeTLS(listener, "", "")
+	} else {
+		err = s.http.Serve(listener)
+	}
+	if !errors.Is(err, http.ErrServerClosed) {
+		s.options.Log.Error().Err(err).Msg("the HTTP server stopped")
+	}
+}
+
+func (s *Server) routes(loopback bool) http.Handler {
+	mux := http.NewServeMux()
+	for name, verb := range verbs() {
+		mux.Handle("POST /v1/"+name, s.authenticated(verb))
+	}
+	mux.Handle("GET /v1/events", s.authenticated(http.HandlerFunc(s.streamEvents)))
+	mux.Handle("GET /v1/me", s.authenticated(http.HandlerFunc(describeCaller)))
+	mux.HandleFunc("POST /v1/login-link", s.issueLink)
+	mux.HandleFunc("GET /v1/openapi.json", serveOpenAPI)
+	mux.HandleFunc("/v1/", unknownRoute)
+
+	mux.HandleFunc("POST /console/login", s.login)
+	mux.HandleFunc("POST /console/logout", s.logout)
+	pages := console.Handler()
+	mux.Handle("GET /{$}", pages)
+	mux.Handle("GET /console/", pages)
+
+	mux.HandleFunc("GET /healthz", reportAlive)
+	mux.HandleFunc("GET /readyz", s.reportReady)
+	if s.options.MCP != nil {
+		mux.Handle("/mcp", s.authenticated(only(s.options.MCP, schemas.RoleAgent)))
+	}
+	if metrics := s.options.Metrics; metrics != nil {
+		if !loopback || s.options.Settings.PublicURL != "" {
+			metrics = s.authenticated(only(metrics, schemas.RoleObserver, schemas.RoleApprover, schemas.RoleAdmin))
+		}
+		mux.Handle("GET /metrics", metrics)
+	}
+	return mux
+}
+
+// URL is where programs on this machine reach the gateway.
+func (s *Server) URL() string { return s.url }
+
+// Shutdown stops listening, ends streams and long polls, and closes the connections to the bus.
+func (s *Server) Shutdown(ctx context.Context) error {
+	s.endStreams()
+	grace := time.AfterFunc(shutdownGrace, func() { s.endRequests(errStopping) })
+	defer grace.Stop()
+	// A browser opens connections that it may never use, and http.Server waits five seconds for each.
+	ctx, cancel := context.WithTimeout(ctx, 2*shutdownGrace)
+	defer cancel()
+	err := s.http.Shutdown(ctx)
+	if ctx.Err() != nil {
+		err = s.http.Close()
+	}
+	s.endRequests(errStopping)
+	s.running.Wait()
+	return err
+}
+
+// serverLog takes what net/http has to say, such as failed handshakes and a handler's panic.
+type serverLog struct{ log zerolog.Logger }
+
+func (l serverLog) Write(line []byte) (int, error) {
+	l.log.Warn().Str("detail", strings.TrimSpace(string(line))).Msg("HTTP server")
+	return len(line), nil
+}

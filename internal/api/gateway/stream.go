@@ -1,0 +1,207 @@
+package gateway
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/auth/identity"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+const (
+	// pollWait is also the longest silence on a stream, since every poll ends with its cursor.
+	pollWait    = 10 * time.Second
+	pollTimeout = pollWait + 10*time.Second
+	// writeTimeout drops a reader that has stopped reading.
+	writeTimeout = 30 * time.Second
+	// liveBuffer is how many live events wait for a slow reader before more are dropped.
+	liveBuffer = 1024
+)
+
+// streamEvents serves Server-Sent Events. Stored events come from the daemon's cursor and carry it as their id, so a
+// client that reconnects with Last-Event-ID misses none. Any trouble simply ends the stream.
+func (s *Server) streamEvents(w http.ResponseWriter, r *http.Request) {
+	ctx, cancel := context.WithCancel(r.Context())
+	var polling sync.WaitGroup
+	defer polling.Wait()
+	defer cancel()
+	defer context.AfterFunc(s.streams, cancel)()
+
+	feed, err := newFeed(r)
+	if err != nil {
+		refuse(w, err)
+		return
+	}
+	live := make(chan *nats.Msg, liveBuffer)
+	for _, subject := range feed.liveSubjects() {
+		subscription, err := feed.caller.conn.ChanSubscribe(subject, live)
+		if err != nil {
+			refuse(w, err)
+			return
+		}
+		defer func() { _ = subscription.Unsubscribe() }() // fails only when the connection is closed
+	}
+	// The first read does not wait, so that a bad cursor or filter is refused with a status.
+	first, err := feed.read(ctx, 0)
+	if err != nil {
+		refuse(w, causeOf(ctx, err))
+		return
+	}
+	stored := make(chan []byte)
+	polling.Go(func() { feed.poll(ctx, stored) })
+
+	w.Header().Set("Content-Type", "text/event-stream")
+	w.Header().Set("X-Accel-Buffering", "no")
+	for frames, open := append([]byte("retry: 1000\n"), first...), true; open && feed.caller.check() == nil; {
+		if len(frames) > 0 && send(w, frames) != nil {
+			return
+		}
+		select {
+		case frames, open = <-stored:
+		case msg := <-live:
+			frames = feed.liveFrame(msg)
+		}
+	}
+}
+
+func send(w http.ResponseWriter, frames []byte) error {
+	controller := http.NewResponseController(w)
+	if err := controller.SetWriteDeadline(time.Now().Add(writeTimeout)); err != nil {
+		return err
+	}
+	if _, err := w.Write(frames); err != nil {
+		return err
+	}
+	return controller.Flush()
+}
+
+// feed is the events that one stream asked for.
+type feed struct {
+	caller caller
+	route  bus.Route
+	filter schemas.EventsRequest
+	cursor string
+}
+
+func newFeed(r *http.Request) (*feed, error) {
+	f := &feed{caller: callerOf(r)}
+	var err error
+	if f.route, err = (verb{bus.AgentEvents.Route, bus.QueryEvents.Route}).routeFor(f.caller.identity); err != nil {
+		return nil, err
+	}
+	if f.filter, err = parseFilter(r.URL.RawQuery); err != nil {
+		return nil, err
+	}
+	f.cursor = f.filter.Cursor
+	if resume := r.Header.Get("Last-Event-ID"); resume != "" {
+		f.cursor = resume
+	}
+	return f, nil
+}
+
+func (f *feed) liveSubjects() []string {
+	wants := func(kind schemas.EventType) bool {
+		return len(f.filter.Types) == 0 || slices.Contains(f.filter.Types, kind)
+	}
+	var subjects []string
+	if wants(schemas.EventToolProgress) {
+		ref := schemas.BatchRef{Agent: f.filter.Agent, SessionID: f.filter.SessionID, BatchID: f.filter.BatchID}
+		subjects = append(subjects, strings.TrimSuffix(bus.EventFilter(ref), ">")+"tool.progress")
+	}
+	if wants(schemas.EventCatalogChanged) {
+		subjects = append(subjects, bus.CatalogChanged)
+	}
+	return subjects
+}
+
+// liveFrame checks whose event it is, since on a trusted bus no account does.
+func (f *feed) liveFrame(msg *nats.Msg) []byte {
+	if agent, _ := bus.Sender(msg.Subject); msg.Subject != bus.CatalogChanged && !sees(f.caller.identity, agent) {
+		return nil
+	}
+	var frame bytes.Buffer
+	writeEvent(&frame, "", msg.Data)
+	return frame.Bytes()
+}
+
+func sees(id schemas.Identity, agent string) bool {
+	if id.Role == schemas.RoleAgent {
+		return id.Name == agent
+	}
+	return identity.InScope(id, agent)
+}
+
+// poll sends pages of stored events as frames, until the context ends or a read fails.
+func (f *feed) poll(ctx context.Context, pages chan<- []byte) {
+	defer close(pages)
+	for {
+		frames, err := f.read(ctx, pollWait)
+		if err != nil {
+			return
+		}
+		select {
+		case pages <- frames:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// read takes the next page of stored events, and frames it.
+func (f *feed) read(ctx context.Context, wait time.Duration) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
+	defer cancel()
+	request := f.filter
+	request.Cursor, request.WaitMS = f.cursor, wait.Milliseconds()
+	request.Types = slices.DeleteFunc(slices.Clone(f.filter.Types), isLive)
+	// A stream of live events alone still polls, to have its filter checked and to notice a daemon that is gone.
+	liveOnly := len(request.Types) == 0 && len(f.filter.Types) > 0
+	if liveOnly {
+		request.Cursor, request.Types = schemas.CursorNow, []schemas.EventType{schemas.EventJobCompleted}
+	}
+	page, err := bus.Verb[schemas.EventsRequest, eventPage]{Route: f.route}.Call(ctx, f.caller.conn, f.caller.identity.Name, request)
+	if err != nil {
+		return nil, err
+	}
+	if liveOnly {
+		page.Events = nil
+	}
+	var frames bytes.Buffer
+	for i, event := range page.Events[:min(len(page.Events), len(page.Cursors))] {
+		writeEvent(&frames, page.Cursors[i], event)
+	}
+	// An id with no data moves a client's place without an event, and shows that the stream lives.
+	frames.WriteString("id: " + page.Cursor + "\n\n")
+	f.cursor = page.Cursor
+	return frames.Bytes(), nil
+}
+
+// eventPage is schemas.Events with each event left as it came.
+type eventPage struct {
+	Events  []json.RawMessage `json:"events"`
+	Cursors []string          `json:"cursors"`
+	Cursor  string            `json:"cursor"`
+}
+
+// writeEvent compacts the event, so that no line break in it can start a field. What is not JSON is left out.
+func writeEvent(frames *bytes.Buffer, id string, event []byte) {
+	start := frames.Len()
+	if id != "" {
+		frames.WriteString("id: " + id + "\n")
+	}
+	frames.WriteString("data: ")
+	if err := json.Compact(frames, event); err != nil {
+		frames.Truncate(start)
+		return
+	}
+	frames.WriteString("\n\n")
+}

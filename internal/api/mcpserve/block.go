@@ -1,0 +1,55 @@
+package mcpserve
+
+import (
+	"cmp"
+
+	"github.com/toolbus/toolbus/internal/provider"
+	"github.com/toolbus/toolbus/internal/wire"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// block is content with the fields that MCP requires, also when they are empty. A client refuses a whole result for
+// the lack of one.
+type block schemas.Content
+
+func textBlock(text string) block { return block{Type: "text", Text: text} }
+
+// in makes text of a block that the protocol version does not have.
+func (b block) in(protocol string) block {
+	since, known := map[string]string{"text": "", "image": "", "resource": "", "audio": "2025-03-26", "resource_link": "2025-06-18"}[b.Type]
+	if !known || protocol < since || b.Type == "resource" && b.Resource == nil {
+		return textBlock(provider.BlockText(schemas.Content(b)))
+	}
+	return b
+}
+
+func (b block) MarshalJSON() ([]byte, error) {
+	type resource struct {
+		*schemas.Resource
+		Text *string `json:"text,omitempty"`
+	}
+	sent := struct {
+		schemas.Content
+		Text     *string   `json:"text,omitempty"`
+		Data     []byte    `json:"data,omitzero"`
+		Name     *string   `json:"name,omitempty"`
+		Resource *resource `json:"resource,omitempty"`
+	}{Content: schemas.Content(b)}
+	switch b.Type {
+	case "text":
+		sent.Text = &b.Text
+	case "image", "audio":
+		sent.MIMEType = cmp.Or(b.MIMEType, "application/octet-stream")
+		if sent.Data = b.Data; b.Data == nil {
+			sent.Data = []byte{}
+		}
+	case "resource_link":
+		sent.Name = &b.Name
+	case "resource":
+		sent.Resource = &resource{Resource: b.Resource}
+		if len(b.Resource.Blob) == 0 {
+			sent.Resource.Text = &b.Resource.Text
+		}
+	}
+	return wire.Marshal(sent)
+}

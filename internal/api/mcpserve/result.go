@@ -1,0 +1,167 @@
+package mcpserve
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/toolbus/toolbus/internal/wire"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/provider"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+const (
+	// maxWholeBytes is the largest result that is passed on whole. Clients hang up on messages of a few times that.
+	maxWholeBytes = 4 << 20
+	// metaKey is where, in a result's _meta, programs find how the call stands.
+	metaKey = "toolbus/call"
+)
+
+// callResult stands in for the SDK's, whose content cannot carry raw JSON.
+type callResult struct {
+	mcp.ResultBase
+	ResultType string          `json:"resultType,omitempty"`
+	Content    []block         `json:"content"`
+	Structured json.RawMessage `json:"structuredContent,omitempty"`
+	IsError    bool            `json:"isError,omitempty"`
+}
+
+// standing is a call as programs see it. It has a state until it has a status.
+type standing struct {
+	Handle    string         `json:"handle"`
+	State     schemas.State  `json:"state,omitempty"`
+	PromptIDs []string       `json:"prompt_ids,omitempty"`
+	Status    schemas.Status `json:"status,omitempty"`
+	Code      schemas.Code   `json:"code,omitempty"`
+}
+
+func refusal(err error) *callResult {
+	return &callResult{IsError: true, Content: []block{textBlock("Error: " + err.Error())}}
+}
+
+// unfinished is an error, so that no program takes it for the tool's output or checks it against the output schema.
+func (c call) unfinished(t ticket, batch schemas.Batch, trouble error) *callResult {
+	why := "it is still running."
+	next := fmt.Sprintf(`It has not failed. To get its result, call %s with {"handle":%q}.`, awaitName, t.handle)
+	switch {
+	case len(batch.PromptIDs) > 0:
+		why = "it is " + c.waitingFor(batch.PromptIDs[0])
+	case c.life.Err() != nil:
+		why = "toolbus is stopping, and goes on with the calls that it has accepted when it is back."
+	case batch.State == "":
+		why = fmt.Sprintf("toolbus has not said how it stands (%v).", trouble)
+		if !t.stored {
+			next = "Make the same call again, which will not run it twice."
+		}
+	}
+	result := &callResult{IsError: true, Content: []block{textBlock("This call has not finished: " + why + "\n" + next)}}
+	result.Meta = mcp.Meta{metaKey: standing{Handle: t.String(), State: batch.State, PromptIDs: batch.PromptIDs}}
+	return result
+}
+
+func (e *endpoint) waitingFor(promptID string) string {
+	if console := e.options.ConsoleURL(); console != "" {
+		return "waiting for a person to approve it at " + strings.TrimSuffix(console, "/") + "/#/inbox/" + url.PathEscape(promptID)
+	}
+	return "waiting for a person to approve the prompt " + promptID
+}
+
+func (c call) finished(ctx context.Context, h handle, result schemas.Result) *callResult {
+	if result.Truncated && result.Ref != "" {
+		result = c.whole(ctx, h, result)
+	}
+	if result.Name == findName || result.Truncated {
+		c.announceChange() // the session now has the tools that were found, or read_result
+	}
+	out := resultOf(h, result)
+	if result.Truncated && !out.IsError && out.Structured == nil && c.mayPromiseOutput(ctx, h, result.Name) {
+		// A client would throw away a success that lacks the output which its schema promises.
+		out.IsError = true
+		out.Content = slices.Insert(out.Content, 0, textBlock("The call succeeded, but its result is too large to send whole."))
+	}
+	return out
+}
+
+// whole leaves a result short if it is too large, or cannot be read before the client gives up.
+func (c call) whole(ctx context.Context, h handle, short schemas.Result) schemas.Result {
+	ctx, cancel := context.WithDeadline(ctx, c.until.Add(stepTimeout))
+	defer cancel()
+	defer context.AfterFunc(c.life, cancel)()
+	start, err := bus.AgentBlob.Retry(ctx, c.link, schemas.BlobRequest{SessionID: h.session, Ref: short.Ref, Limit: 1}, 0)
+	if err != nil || start.Size > maxWholeBytes {
+		return short
+	}
+	whole, err := c.agent.FullResult(ctx, h.session, short.Ref)
+	if err != nil {
+		return short
+	}
+	return whole
+}
+
+func (c call) mayPromiseOutput(ctx context.Context, h handle, name string) bool {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	tools, err := c.catalog(ctx, h.session)
+	return err != nil || slices.ContainsFunc(tools, func(tool *mcp.Tool) bool { return tool.Name == name && tool.OutputSchema != nil })
+}
+
+// resultOf gives back a mounted server's result as it came, and words what toolbus has to add.
+func resultOf(h handle, result schemas.Result) *callResult {
+	out := &callResult{IsError: result.Status != schemas.StatusSuccess, Content: []block{}}
+	say := func(text string) {
+		if text != "" {
+			out.Content = append(out.Content, textBlock(text))
+		}
+	}
+	how := standing{Handle: h.String(), Status: result.Status}
+	said := false
+	if result.Error != nil {
+		how.Code = result.Error.Code
+		said = slices.ContainsFunc(result.Content, func(b schemas.Content) bool { return b.Text == result.Error.Message })
+	}
+	if out.IsError && (!said || result.Status != schemas.StatusError) {
+		say(provider.Outcome(&result))
+	}
+	structured := len(result.Output) > 0 && result.Output[0] == '{'
+	hasText := slices.ContainsFunc(result.Content, func(b schemas.Content) bool { return b.Type == "text" })
+	if structured {
+		out.Structured = result.Output
+	}
+	if !hasText || !structured && !provider.OutputRepeatsContent(&result) {
+		say(provider.ValueText(result.Output))
+	}
+	for _, content := range result.Content {
+		out.Content = append(out.Content, block(content))
+	}
+	say(provider.EditNote(&result))
+	say(provider.TruncationNote(&result))
+
+	var metadata map[string]json.RawMessage
+	_ = wire.Unmarshal(result.Metadata, &metadata)
+	out.Meta = mcp.Meta{}
+	for key, value := range metadata {
+		if !strings.HasPrefix(key, "io.modelcontextprotocol/") { // those speak of the mounted server's connection
+			out.Meta[key] = value
+		}
+	}
+	out.Meta[metaKey] = how
+	return out
+}
+
+// in fits the result to a protocol version.
+func (r *callResult) in(protocol string) *callResult {
+	if protocol >= modernProtocol {
+		r.ResultType = "complete"
+	}
+	for i, b := range r.Content {
+		r.Content[i] = b.in(protocol)
+	}
+	return r
+}

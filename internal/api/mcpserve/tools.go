@@ -1,0 +1,97 @@
+package mcpserve
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/toolbus/toolbus/internal/wire"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/toolbus/toolbus/schemas"
+)
+
+const (
+	awaitName = "await_result"
+	// findName is the daemon's tool that loads others into a session.
+	findName = "find_tools"
+)
+
+// private keeps a list, which depends on who asks, out of shared caches.
+var private = mcp.Cacheable{CacheScope: "private"}
+
+func awaitTool() *mcp.Tool {
+	return &mcp.Tool{
+		Name: awaitName, Title: "Wait for a result",
+		Description: "Wait for the result of a call that answered that it has not finished. It starts nothing.",
+		InputSchema: json.RawMessage(`{"type":"object","properties":{"handle":{"type":"string",` +
+			`"description":"the handle that the unfinished call gave"}},"required":["handle"]}`),
+		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true, IdempotentHint: true, OpenWorldHint: new(false)},
+	}
+}
+
+func (e *endpoint) listTools(ctx context.Context, request *mcp.ListToolsRequest) (mcp.Result, error) {
+	tools, err := e.catalog(ctx, e.sessions.idOf(request.Session.ID()))
+	if err != nil {
+		return nil, internalError("list the tools", err)
+	}
+	return &mcp.ListToolsResult{Tools: append(tools, awaitTool()), Cacheable: private}, nil
+}
+
+func (e *endpoint) catalog(ctx context.Context, session string) ([]*mcp.Tool, error) {
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
+	defer context.AfterFunc(e.life, cancel)()
+	listing, err := e.agent.Tools(ctx, schemas.ToolsRequest{SessionID: session})
+	var tools []*mcp.Tool
+	for _, raw := range listing.Tools {
+		var listed schemas.Tool
+		if wire.Unmarshal(raw, &listed) == nil && listed.Name != awaitName {
+			tools = append(tools, describe(listed))
+		}
+	}
+	return tools, err
+}
+
+func describe(listed schemas.Tool) *mcp.Tool {
+	input, _ := objectSchema(listed.InputSchema)
+	tool := &mcp.Tool{Name: listed.Name, Title: listed.DisplayName, Description: listed.Description, InputSchema: input}
+	if output, wasObject := objectSchema(listed.OutputSchema); wasObject {
+		tool.OutputSchema = output
+	}
+	hints := listed.Hints
+	annotations := mcp.ToolAnnotations{
+		ReadOnlyHint: hints.ReadOnly != nil && *hints.ReadOnly, IdempotentHint: hints.Idempotent != nil && *hints.Idempotent,
+		DestructiveHint: hints.Destructive, OpenWorldHint: hints.OpenWorld,
+	}
+	if annotations != (mcp.ToolAnnotations{}) {
+		tool.Annotations = &annotations
+	}
+	return tool
+}
+
+// objectSchema gives a schema the shape that MCP requires, lest a client refuse the whole list: the type "object",
+// and an object for each property. One that has that shape stays as it is.
+func objectSchema(raw json.RawMessage) (schema json.RawMessage, wasObject bool) {
+	var keywords, properties map[string]json.RawMessage
+	if wire.Unmarshal(raw, &keywords) != nil || keywords == nil {
+		return json.RawMessage(`{"type":"object"}`), false
+	}
+	wasObject = string(keywords["type"]) == `"object"`
+	changed := !wasObject
+	_ = wire.Unmarshal(keywords["properties"], &properties)
+	for name, property := range properties {
+		if spelled, isBoolean := map[string]string{"true": `{}`, "false": `{"not":{}}`}[string(property)]; isBoolean {
+			properties[name], changed = json.RawMessage(spelled), true
+		}
+	}
+	if !changed {
+		return raw, true
+	}
+	keywords["type"] = json.RawMessage(`"object"`)
+	if len(properties) > 0 {
+		keywords["properties"], _ = wire.Marshal(properties)
+	}
+	schema, _ = wire.Marshal(keywords)
+	return schema, wasObject
+}

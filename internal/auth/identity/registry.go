@@ -1,0 +1,140 @@
+package identity
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/storage/store"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+const bucketName = "identities"
+
+// fingerprintKey holds, as a record's Hash, the fingerprint of the secret that the store was made with. No identity
+// can have this name.
+const fingerprintKey = "_key"
+
+// ErrWrongSecret says that the store was made with another key.
+var ErrWrongSecret = errors.New("the store was made with another key")
+
+// Options are how a registry meets the NATS server.
+type Options struct {
+	// Changed is called after an identity is added, updated, rotated or removed, through any daemon, with what it was before.
+	// That is zero for an added one.
+	Changed func(before schemas.Identity)
+	// Notice is added to the reply to each change, to say what is left for the operator to do.
+	Notice string
+}
+
+// Registry is the identities of a store, kept in memory and the same on every daemon.
+type Registry struct {
+	secret  Secret
+	options Options
+	bucket  *store.Bucket[record]
+	mirror  *store.Mirror[record]
+	// changing makes this daemon's changes one at a time.
+	changing sync.Mutex
+
+	mu     sync.RWMutex
+	loaded bool
+	byName map[string]record
+	byHash map[string]schemas.Identity
+	// removals counts, for each name, the identities that had it and are gone.
+	removals map[string]int
+}
+
+// Open loads the identities, and follows them until Close. They live in the bucket toolbus_identities, so a copy of
+// the store and the key file is a copy of them.
+func Open(ctx context.Context, s *store.Store, secret Secret, options Options) (*Registry, error) {
+	bucket, err := store.OpenBucket[record](ctx, s, bucketName)
+	if err != nil {
+		return nil, err
+	}
+	err = bucket.Update(ctx, fingerprintKey, func(stored *record, found bool) (bool, error) {
+		if found && stored.Hash != secret.fingerprint() {
+			return false, ErrWrongSecret
+		}
+		stored.Hash = secret.fingerprint()
+		return !found, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	r := &Registry{
+		secret: secret, options: options, bucket: bucket,
+		byName: secret.defaults(), byHash: map[string]schemas.Identity{}, removals: map[string]int{},
+	}
+	for _, known := range r.byName {
+		r.byHash[known.Hash] = known.Identity
+	}
+	if r.mirror, err = bucket.Mirror(ctx, r.apply); err != nil {
+		return nil, err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.loaded = true
+	return r, nil
+}
+
+// Close stops following changes.
+func (r *Registry) Close() { r.mirror.Close() }
+
+func (r *Registry) apply(change store.Change[record]) {
+	if change.Key == fingerprintKey {
+		return
+	}
+	r.mu.Lock()
+	before, loaded := r.byName[change.Key], r.loaded
+	delete(r.byName, change.Key)
+	delete(r.byHash, before.Hash)
+	r.removals[change.Key] = change.Value.Generation
+	if change.Value.Removed {
+		r.removals[change.Key]++
+	} else if !change.Deleted {
+		r.byName[change.Key] = change.Value
+		r.byHash[change.Value.Hash] = change.Value.Identity
+	}
+	r.mu.Unlock()
+	outdated := before.Hash != change.Value.Hash || !slices.Equal(before.Scope, change.Value.Scope)
+	if loaded && outdated && r.options.Changed != nil {
+		r.options.Changed(before.Identity)
+	}
+}
+
+// Lookup finds an identity by name. bus.OwnWorker is a worker of any scope. The caller must not change the scope.
+func (r *Registry) Lookup(name string) (schemas.Identity, bool) {
+	if name == bus.OwnWorker {
+		return unlimited(name, schemas.RoleWorker), true
+	}
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	found, ok := r.byName[name]
+	return found.Identity, ok
+}
+
+// Removals counts the identities of the name that have been removed, which are those of every lower generation.
+// Unlike a failed Lookup, it proves a removal: on a cluster this daemon may not have heard of a new identity yet.
+func (r *Registry) Removals(name string) int {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.removals[name]
+}
+
+// Authenticate finds the identity that has the token.
+func (r *Registry) Authenticate(token string) (schemas.Identity, bool) {
+	hash := hashToken(token)
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	id, ok := r.byHash[hash]
+	return id, ok
+}
+
+// Roster is the identities as they are now.
+func (r *Registry) Roster() Roster {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return newRoster(r.secret, r.byName)
+}

@@ -1,0 +1,88 @@
+package identity
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/storage/store"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// Roster is the identities at one moment.
+type Roster struct {
+	secret Secret
+	// records are in order of name.
+	records []record
+}
+
+func newRoster(secret Secret, byName map[string]record) Roster {
+	roster := Roster{secret: secret}
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		roster.records = append(roster.records, byName[name])
+	}
+	return roster
+}
+
+// Defaults is the roster of a new store.
+func (s Secret) Defaults() Roster { return newRoster(s, s.defaults()) }
+
+// ReadRoster reads a store's identities for a program that is not one of its daemons, and so must not make the bucket
+// or change its number of copies.
+func ReadRoster(ctx context.Context, s *store.Store, secret Secret) (Roster, error) {
+	stream, err := s.JetStream.Stream(ctx, "KV_toolbus_"+bucketName)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return secret.Defaults(), nil
+	}
+	if err != nil {
+		return Roster{}, err
+	}
+	asMade := *s
+	asMade.Replicas = stream.CachedInfo().Config.Replicas
+	registry, err := Open(ctx, &asMade, secret, Options{})
+	if err != nil {
+		return Roster{}, err
+	}
+	defer registry.Close()
+	return registry.Roster(), nil
+}
+
+// DefaultTokens are the tokens of the default identities that have not been removed, by name.
+func (r Roster) DefaultTokens() map[string]string {
+	tokens := map[string]string{}
+	for _, known := range r.records {
+		if known.Default {
+			tokens[known.Name] = r.secret.defaultToken(known.Name, known.Salt)
+		}
+	}
+	return tokens
+}
+
+// Login is what a NATS server must know of a user. The daemon's own has the name bus.OwnWorker, and no role.
+type Login struct {
+	schemas.Identity
+	// Password is the bcrypt hash of the token.
+	Password string
+}
+
+// Logins are the daemon's own, and then each identity's.
+func (r Roster) Logins() ([]Login, error) {
+	own, err := natsPassword(r.secret.DaemonToken())
+	if err != nil {
+		return nil, err
+	}
+	logins := []Login{{Identity: schemas.Identity{Name: bus.OwnWorker}, Password: own}}
+	for _, known := range r.records {
+		if known.Default {
+			if err := known.setToken(r.secret.defaultToken(known.Name, known.Salt)); err != nil {
+				return nil, err
+			}
+		}
+		logins = append(logins, Login{Identity: known.Identity, Password: known.Bcrypt})
+	}
+	return logins, nil
+}

@@ -1,0 +1,86 @@
+package view
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/toolbus/toolbus/internal/cli/terminal"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// AuditedCall is one call with its batch's facts, so that a line of JSON stands alone.
+type AuditedCall struct {
+	AcceptedAt time.Time `json:"accepted_at"`
+	schemas.BatchRef
+	schemas.Origin
+	schemas.CallRecord
+	// Brief says that the batch was too large to come with its arguments, outputs and previews.
+	Brief bool `json:"brief,omitempty"`
+}
+
+// AuditedCalls are the batch's calls that match the request's filters on calls.
+func AuditedCalls(batch schemas.BatchRecord, filter schemas.BatchesRequest) (calls []AuditedCall) {
+	for _, call := range batch.Calls {
+		if (filter.Tool == "" || call.Name == filter.Tool) && (filter.Status == "" || call.Result != nil && call.Result.Status == filter.Status) {
+			calls = append(calls, AuditedCall{batch.AcceptedAt, batch.BatchRef, batch.Origin, call, batch.Brief})
+		}
+	}
+	return calls
+}
+
+// Audit shows who allowed each call, and what ran.
+func Audit(s *terminal.Screen, calls []AuditedCall) {
+	if len(calls) == 0 {
+		s.Linef("No calls match.")
+		return
+	}
+	rows := make([]row, len(calls))
+	for i, call := range calls {
+		status, arguments := dim.Of("unfinished"), compact(call.Arguments)
+		if call.Result != nil {
+			status = statusStyle(call.Result.Status).Of("%s", call.Result.Status)
+		}
+		if len(call.EditedArguments) > 0 {
+			arguments = "edited to " + compact(call.EditedArguments)
+		}
+		rows[i] = row{
+			dim.Of("%s", clock(call.AcceptedAt)), cell(person(call.Agent, call.Principal)), cell(call.BatchID), bold.Of("%s", call.Name),
+			status, cell(authority(call.CallRecord)), cell(terminal.Cut(arguments, 200)),
+		}
+	}
+	s.Table([]string{"TIME", "AGENT", "BATCH", "TOOL", "STATUS", "DECIDED BY", "ARGUMENTS"}, rows)
+}
+
+// authority names the people, rules and grants that decided a call. A denial names only those that denied it.
+func authority(call schemas.CallRecord) string {
+	var allowed, denied []string
+	note := func(yes bool, who string) {
+		list := &denied
+		if yes {
+			list = &allowed
+		}
+		if !slices.Contains(*list, who) {
+			*list = append(*list, who)
+		}
+	}
+	for _, prompt := range call.Prompts {
+		if prompt.Decision != "" {
+			note(prompt.Decision == schemas.DecisionAllow, cmp.Or(person(prompt.Approver, prompt.OnBehalfOf), string(prompt.By)))
+		}
+	}
+	for _, finding := range call.Findings {
+		if finding.Effect != schemas.EffectAsk {
+			note(finding.Effect == schemas.EffectAllow, decider(finding))
+		}
+	}
+	switch {
+	case len(denied) > 0:
+		return strings.Join(denied, ", ")
+	case call.Result != nil && call.Result.Error != nil && call.Result.Error.Code == schemas.CodePermissionDenied:
+		return "its batch's denial"
+	default:
+		return strings.Join(allowed, ", ")
+	}
+}

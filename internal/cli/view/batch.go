@@ -1,0 +1,93 @@
+package view
+
+import (
+	"time"
+
+	"github.com/toolbus/toolbus/internal/cli/terminal"
+	"github.com/toolbus/toolbus/internal/provider"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// Batch shows a batch's results, or what it waits for.
+func Batch(s *terminal.Screen, batch schemas.Batch) {
+	if batch.State != schemas.StateCompleted {
+		for _, id := range batch.PromptIDs {
+			waitingForApproval(s, id)
+		}
+		s.Linef("Not finished. To wait for it: toolbus get --wait %s", Locator(batch))
+		return
+	}
+	failed := 0
+	for _, r := range batch.Results {
+		result(s, batch, r)
+		if Failed(r) {
+			failed++
+		}
+	}
+	s.Line(dim.Of("%s, %d failed (session %s, batch %s)",
+		Count(len(batch.Results), "call"), failed, quoted(batch.SessionID), quoted(batch.BatchID)))
+}
+
+// Failed reports whether a call neither succeeded nor goes on as a job.
+func Failed(r schemas.Result) bool {
+	return r.Status != schemas.StatusSuccess && r.Status != schemas.StatusBackground
+}
+
+// Locator is the arguments by which get and cancel find a batch or job.
+func Locator(batch schemas.Batch) string {
+	if batch.JobID != "" {
+		return "--job " + quoted(batch.JobID)
+	}
+	ids := quoted(batch.SessionID) + " " + quoted(batch.BatchID)
+	if !shellWord.MatchString(batch.SessionID) || !shellWord.MatchString(batch.BatchID) {
+		return "-- " + ids // an id may look like a flag
+	}
+	return ids
+}
+
+func waitingForApproval(s *terminal.Screen, promptID string) {
+	s.Line(yellow.Of("Waiting for approval."), plain.Of(` Run "toolbus approve" to see why, or "toolbus approve %s".`, promptID))
+}
+
+func result(s *terminal.Screen, batch schemas.Batch, r schemas.Result) {
+	title := row{bold.Of("[%d] %s", r.Index, r.Name), statusStyle(r.Status).Of("  %s", r.Status)}
+	if r.Attempts > 0 && r.Status != schemas.StatusBackground {
+		title = append(title, dim.Of("  %s", span(time.Duration(r.DurationMS)*time.Millisecond)))
+	}
+	if output, _ := asText(r.Output); r.Summary != "" && r.Summary != output {
+		title = append(title, plain.Of("  %s", r.Summary))
+	}
+	s.Line(title...)
+	if len(r.EditedArguments) > 0 {
+		s.Line(yellow.Of("    The approver changed its arguments to %s", compact(r.EditedArguments)))
+	}
+	if r.Error != nil {
+		s.Block(4, r.Error.Error(), nil)
+	}
+	if len(r.Output) > 0 && string(r.Output) != `""` && !provider.OutputRepeatsContent(&r) {
+		value(s, 4, r.Output)
+	}
+	for _, block := range r.Content {
+		s.Block(4, provider.BlockText(block), nil)
+	}
+	if r.Truncated {
+		s.Line(yellow.Of("    This is cut short. For all of it: toolbus get --full %s", Locator(batch)))
+	}
+	if r.Status == schemas.StatusBackground {
+		s.Linef("    To wait for it: toolbus get --wait %s", Locator(schemas.Batch{JobID: r.JobID}))
+	}
+}
+
+// Cancelled says how far a cancel has come. A call that had ended keeps its result.
+func Cancelled(s *terminal.Screen, batch schemas.Batch) {
+	if batch.State != schemas.StateCompleted {
+		s.Linef("The cancel is stored. For the results: toolbus get --wait %s", Locator(batch))
+		return
+	}
+	if len(batch.Results) == 0 {
+		s.Linef("No calls have these ids. If such a batch comes, it is cancelled.")
+	}
+	for _, r := range batch.Results {
+		s.Line(bold.Of("[%d] %s", r.Index, r.Name), statusStyle(r.Status).Of("  %s", r.Status))
+	}
+}

@@ -1,0 +1,62 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/toolbus/toolbus/internal/wire"
+
+	"github.com/toolbus/toolbus/internal/cli/terminal"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// EventName is an event's type without the parts that all types share, such as "tool.started".
+func EventName(kind schemas.EventType) string {
+	return strings.TrimSuffix(strings.TrimPrefix(string(kind), "toolbus."), ".v1")
+}
+
+// Event shows an event on one line.
+func Event(s *terminal.Screen, event schemas.Event) {
+	ref := decoded[schemas.BatchRef](event)
+	s.Line(dim.Of("%s  ", clock(event.Time)), bold.Of("%-22s", EventName(event.Type)),
+		plain.Of("%s %s %s  ", ref.Agent, quoted(ref.SessionID), quoted(ref.BatchID)), eventDetail(event))
+}
+
+func decoded[Data any](event schemas.Event) (data Data) {
+	_ = wire.Unmarshal(event.Data, &data) // what a later daemon sends in another shape is shown without detail
+	return data
+}
+
+func eventDetail(event schemas.Event) terminal.Span {
+	switch event.Type {
+	case schemas.EventBatchAccepted:
+		return cell(Count(len(decoded[schemas.BatchAccepted](event).Calls), "call"))
+	case schemas.EventPermissionRequested:
+		prompt := decoded[schemas.Prompt](event)
+		return yellow.Of("%s for %s", prompt.PromptID, promptNames(prompt))
+	case schemas.EventPermissionDecided:
+		decided := decoded[schemas.PermissionDecided](event)
+		return plain.Of("%s: %s by %s", decided.PromptID, decided.Decision, cmp.Or(person(decided.Approver, decided.OnBehalfOf), string(decided.By)))
+	case schemas.EventToolStarted:
+		started := decoded[schemas.ToolStarted](event)
+		return plain.Of("[%d] %s on %s", started.Index, started.Name, started.Source)
+	case schemas.EventToolCompleted:
+		completed := decoded[schemas.ToolCompleted](event)
+		return statusStyle(completed.Status).Of("[%d] %s: %s", completed.Index, completed.Name, outcome(completed.Result))
+	case schemas.EventBatchCompleted:
+		return cell(Count(len(decoded[schemas.BatchCompleted](event).Results), "result"))
+	case schemas.EventJobCompleted:
+		job := decoded[schemas.Job](event)
+		return statusStyle(job.Status).Of("%s %s: %s", job.JobID, job.Name, outcome(job.Result))
+	default:
+		return terminal.Span{}
+	}
+}
+
+func outcome(r schemas.Result) string {
+	if r.Error != nil && r.Status == schemas.StatusError {
+		return fmt.Sprintf("%s (%s)", r.Status, r.Error.Code)
+	}
+	return string(r.Status)
+}

@@ -1,0 +1,142 @@
+package webhook
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"net/http"
+	"time"
+
+	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/toolbus/toolbus/internal/storage/store"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+const (
+	pollWait     = 30 * time.Second
+	firstBackOff = 500 * time.Millisecond
+	maxBackOff   = time.Minute
+	// maxRetryAfter bounds the pause that a receiver may ask for.
+	maxRetryAfter = 10 * time.Minute
+)
+
+// sender delivers one webhook's events while it holds the lease, and stands by while it does not.
+type sender struct {
+	service *Service
+	hook    Hook
+	log     zerolog.Logger
+	cancel  context.CancelFunc
+	done    chan struct{}
+}
+
+func startSender(service *Service, hook Hook) *sender {
+	ctx, cancel := context.WithCancel(context.Background())
+	s := &sender{service: service, hook: hook, log: service.Log.With().Str("webhook", hook.id).Logger(), cancel: cancel, done: make(chan struct{})}
+	go s.run(ctx)
+	return s
+}
+
+func (s *sender) stop() {
+	s.cancel()
+	<-s.done
+}
+
+func (s *sender) run(ctx context.Context) {
+	defer close(s.done)
+	log := s.log.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute})
+	for {
+		if err := s.serveTerm(ctx); ctx.Err() == nil && !errors.Is(err, store.ErrConflict) {
+			log.Warn().Err(err).Msg("cannot read a webhook's events or keep its place; will keep trying")
+		}
+		if !pause(ctx, lookInterval) {
+			return
+		}
+	}
+}
+
+// serveTerm waits for the lease, and sends until it is lost.
+func (s *sender) serveTerm(ctx context.Context) error {
+	if err := s.service.Register(ctx, s.hook); err != nil {
+		return err
+	}
+	held, err := s.service.acquire(ctx, s.hook.id)
+	if err != nil {
+		return err
+	}
+	defer held.release(ctx)
+	s.log.Info().Msg("this daemon sends the webhook")
+	cursor := held.place.Cursor
+	term, ctx := errgroup.WithContext(ctx)
+	if !s.service.SoleDaemon {
+		term.Go(func() error { return held.keep(ctx) })
+	}
+	term.Go(func() error { return s.follow(ctx, held, cursor) })
+	return term.Wait()
+}
+
+// follow stores the cursor after each event, so that a crash, or a holder that wakes after a takeover, repeats one at most.
+func (s *sender) follow(ctx context.Context, held *lease, cursor string) error {
+	for ctx.Err() == nil {
+		page, err := s.service.Events(ctx, schemas.EventsRequest{Cursor: cursor, Types: s.hook.types}, pollWait)
+		if err != nil {
+			return err
+		}
+		for i, event := range page.Events {
+			if err := s.deliver(ctx, event); err != nil {
+				return err
+			}
+			if err := held.advance(ctx, page.Cursors[i]); err != nil {
+				return err
+			}
+		}
+		if len(page.Events) == 0 && page.Cursor != cursor {
+			if err := held.advance(ctx, page.Cursor); err != nil {
+				return err
+			}
+		}
+		cursor = page.Cursor
+	}
+	return ctx.Err()
+}
+
+// deliver returns nil once the event needs no more sending.
+func (s *sender) deliver(ctx context.Context, event schemas.Event) error {
+	body, err := encode(event, s.service.ConsoleURL())
+	if err != nil {
+		return err
+	}
+	for failures := 0; ; failures++ {
+		err := post(ctx, s.service.client, s.hook, event.ID, body)
+		refused, _ := errors.AsType[refusal](err)
+		switch {
+		case err == nil:
+			s.service.Attempted(s.hook.id, "delivered")
+			if failures > 0 {
+				s.log.Info().Int("failures", failures).Msg("a webhook's receiver takes events again")
+			}
+			return nil
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case refused.status == http.StatusRequestEntityTooLarge:
+			// It would never fit, and would hold back every later event.
+			s.service.Attempted(s.hook.id, "skipped")
+			s.log.Error().Str("event", event.ID).Int("bytes", len(body)).Msg("an event is too large for a webhook's receiver, and is skipped")
+			return nil
+		}
+		s.service.Attempted(s.hook.id, "failed")
+		if failures%10 == 0 {
+			s.log.Warn().Err(err).Str("event", event.ID).Msg("cannot deliver to a webhook; will keep trying")
+		}
+		if !pause(ctx, backOff(failures, refused.retryAfter)) {
+			return ctx.Err()
+		}
+	}
+}
+
+// backOff is the pause after a failure that so many others came before.
+func backOff(earlier int, asked time.Duration) time.Duration {
+	longest := min(firstBackOff<<min(earlier, 20), maxBackOff)
+	return max(longest-rand.N(longest/4), min(asked, maxRetryAfter))
+}

@@ -1,0 +1,92 @@
+package webhook
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nuid"
+	"github.com/rs/zerolog"
+
+	"github.com/toolbus/toolbus/internal/storage/store"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// Options are what sending needs of the daemon.
+type Options struct {
+	Store *store.Store
+	Log   zerolog.Logger
+	// SoleDaemon says that no other daemon shares the store, so that any other holder of a lease is dead.
+	SoleDaemon bool
+	// Events reads every agent's stored events, and waits for some if there are none.
+	Events func(ctx context.Context, request schemas.EventsRequest, wait time.Duration) (schemas.Events, error)
+	// ConsoleURL is first called after Send.
+	ConsoleURL func() string
+	// Attempted hears of each request's outcome.
+	Attempted func(id, outcome string)
+}
+
+// Service runs one daemon's senders. Its methods are for one goroutine at a time.
+type Service struct {
+	Options
+	self    string
+	places  *store.Bucket[place]
+	client  *http.Client
+	senders map[string]*sender
+}
+
+// Open makes a service that sends nothing yet.
+func Open(ctx context.Context, options Options) (*Service, error) {
+	places, err := store.OpenBucket[place](ctx, options.Store, "webhooks")
+	if err != nil {
+		return nil, err
+	}
+	return &Service{Options: options, self: nuid.Next(), places: places, senders: map[string]*sender{}, client: &http.Client{
+		Timeout:   requestTimeout,
+		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, IdleConnTimeout: 30 * time.Second},
+		// Events hold arguments and results, which go only where the config says.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}, nil
+}
+
+// Register makes new webhooks start from now. Those that are known keep their place.
+func (s *Service) Register(ctx context.Context, hooks ...Hook) error {
+	for _, hook := range hooks {
+		err := s.places.Update(ctx, hook.id, func(at *place, found bool) (bool, error) {
+			if found {
+				return false, nil
+			}
+			page, err := s.Events(ctx, schemas.EventsRequest{Cursor: schemas.CursorNow}, 0)
+			at.Cursor = page.Cursor
+			return true, err
+		})
+		if err != nil {
+			return fmt.Errorf("register webhook %s: %w", hook.id, err)
+		}
+	}
+	return nil
+}
+
+// Send makes these the webhooks that this daemon sends. Those that have not changed are not disturbed.
+func (s *Service) Send(hooks []Hook) {
+	for id, running := range s.senders {
+		if !slices.ContainsFunc(hooks, func(hook Hook) bool { return reflect.DeepEqual(hook, running.hook) }) {
+			running.stop()
+			delete(s.senders, id)
+		}
+	}
+	for _, hook := range hooks {
+		if s.senders[hook.id] == nil {
+			s.senders[hook.id] = startSender(s, hook)
+		}
+	}
+}
+
+// Close stops sending, and lets another daemon take over at once.
+func (s *Service) Close() {
+	s.Send(nil)
+	s.client.CloseIdleConnections()
+}

@@ -1,0 +1,209 @@
+package provider
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/toolbus/toolbus/internal/wire"
+
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// maxImageBytes is what fits in 5 MiB of base64, the lowest limit among the providers.
+const maxImageBytes = 5 << 20 / 4 * 3
+
+var webImages = []string{"image/png", "image/jpeg", "image/gif", "image/webp"}
+
+// part is a piece of what the model is told: text that is not blank, or an image.
+type part struct {
+	text     string
+	image    []byte
+	mimeType string
+}
+
+func failed(result *schemas.Result) bool {
+	return result.Status != schemas.StatusSuccess && result.Status != schemas.StatusBackground
+}
+
+// render is all that the model is told of a result, in one part or more. Images of other types become placeholders.
+func render(result *schemas.Result, imageTypes []string) []part {
+	var parts []part
+	say := func(text string) {
+		if strings.TrimSpace(text) != "" {
+			parts = append(parts, part{text: text})
+		}
+	}
+	say(EditNote(result))
+	before := len(parts)
+	say(Outcome(result))
+	if !OutputRepeatsContent(result) {
+		say(ValueText(result.Output))
+	}
+	for _, block := range result.Content {
+		block = ForModel(block)
+		if data, mimeType := image(block); slices.Contains(imageTypes, mimeType) {
+			parts = append(parts, part{image: data, mimeType: mimeType})
+		} else if text := BlockText(block); result.Error == nil || text != result.Error.Message {
+			say(text)
+		}
+	}
+	say(TruncationNote(result))
+	if len(parts) == before {
+		say("(no output)")
+	}
+	return parts
+}
+
+// EditNote tells a model of an approver's edit, if there was one.
+func EditNote(result *schemas.Result) string {
+	if len(result.EditedArguments) == 0 {
+		return ""
+	}
+	return "The approver edited this call. Its arguments became: " + ValueText(result.EditedArguments)
+}
+
+// TruncationNote tells a model how to read the rest of a result, if it was shortened.
+func TruncationNote(result *schemas.Result) string {
+	switch {
+	case !result.Truncated:
+		return ""
+	case result.Ref == "":
+		return "[This result was shortened, and the rest cannot be read.]"
+	default:
+		return fmt.Sprintf(`[This result was shortened. To read it all, call read_result with {"ref":%q}, and an "offset" to skip ahead.]`, result.Ref)
+	}
+}
+
+// Outcome words any end but a success.
+func Outcome(result *schemas.Result) string {
+	if result.Status == schemas.StatusBackground {
+		return fmt.Sprintf("This call goes on in the background, as the job %q, and has no result yet. Do not repeat it. "+
+			"If job_result is offered, it gives the result.", result.JobID)
+	}
+	if !failed(result) {
+		return ""
+	}
+	failure := cmp.Or(result.Error, &schemas.Error{Code: schemas.Code(result.Status), Message: "the call did not succeed"})
+	text := fmt.Sprintf("Error (%s): %s", cmp.Or(failure.Code, "error"), failure.Message)
+	if details := ValueText(failure.Details); details != "" && details != "{}" {
+		text += "\nDetails: " + details
+	}
+	if result.Status == schemas.StatusUnknown {
+		text += "\nThe call may or may not have had its effect. Check which before you try it again."
+	} else if failure.Retryable {
+		text += "\nThe same call may succeed later."
+	}
+	return text
+}
+
+// ValueText is a JSON value as a model reads it: a string without its quotes, null as nothing, and the rest as JSON.
+func ValueText(raw json.RawMessage) string {
+	var text string
+	if !given(raw) || isString(raw) && wire.Unmarshal(raw, &text) == nil {
+		return text
+	}
+	return string(raw)
+}
+
+// BlockText is a block's text or, for one that has none, a placeholder with its type and size.
+func BlockText(block schemas.Content) string {
+	binary := func(kind, mimeType string, data []byte) string {
+		return fmt.Sprintf("[%s: %s, %d bytes, not shown]", kind, cmp.Or(mimeType, "application/octet-stream"), len(data))
+	}
+	switch resource := block.Resource; {
+	case resource != nil && len(resource.Blob) > 0:
+		return binary(strings.TrimSpace("resource "+shortURI(resource.URI)), resource.MIMEType, resource.Blob)
+	case resource != nil:
+		return resource.Text
+	case block.Type == "resource_link":
+		words := []string{"link to", cmp.Or(block.Title, block.Name), shortURI(block.URI), block.MIMEType, block.Description}
+		return "[" + strings.Join(slices.DeleteFunc(words, func(word string) bool { return word == "" }), " ") + "]"
+	case block.Type == "text" || len(block.Data) == 0 && block.Text != "":
+		return block.Text
+	default:
+		return binary(block.Type, block.MIMEType, block.Data)
+	}
+}
+
+// shortURI keeps the base64 of a data URI out of the text.
+func shortURI(uri string) string {
+	if head, _, _ := strings.Cut(uri, ","); strings.HasPrefix(uri, "data:") {
+		return head + ",…"
+	}
+	return uri
+}
+
+// image gives a block's picture, and no type if it has none that a provider would take.
+func image(block schemas.Content) (data []byte, mimeType string) {
+	data, mimeType = block.Data, block.MIMEType
+	if block.Resource != nil {
+		data, mimeType = block.Resource.Blob, block.Resource.MIMEType
+	}
+	if len(data) == 0 || len(data) > maxImageBytes {
+		return nil, ""
+	}
+	// Providers refuse the whole conversation over a JPEG that is labelled as a PNG.
+	if sniffed := http.DetectContentType(data); strings.HasPrefix(sniffed, "image/") {
+		return data, sniffed
+	}
+	return data, strings.ToLower(mimeType)
+}
+
+// OutputRepeatsContent reports whether the text blocks already say what the output does, as an MCP server's usually do.
+func OutputRepeatsContent(result *schemas.Result) bool {
+	if len(result.Output) == 0 || len(result.Content) == 0 {
+		return false
+	}
+	var texts []string
+	for _, block := range result.Content {
+		if block.Type == "text" && !ForUserOnly(block) {
+			texts = append(texts, block.Text)
+		}
+	}
+	if len(texts) == 0 {
+		return false
+	}
+	text := strings.Join(texts, "\n")
+	if text == ValueText(result.Output) {
+		return true
+	}
+	output, ok := decodeExact(result.Output)
+	if !ok {
+		return false
+	}
+	// Some MCP SDKs wrap a tool's text in an object of one field.
+	if wrapper, ok := output.(map[string]any); ok && len(wrapper) == 1 {
+		for _, value := range wrapper {
+			if value == text {
+				return true
+			}
+		}
+	}
+	parsed, ok := decodeExact([]byte(text))
+	return ok && reflect.DeepEqual(parsed, output)
+}
+
+func decodeExact(raw []byte) (value any, ok bool) {
+	decoder := json.NewDecoder(bytes.NewReader(raw))
+	decoder.UseNumber()
+	ok = json.Valid(raw) && decoder.Decode(&value) == nil
+	return value, ok
+}
+
+func hasImage(parts []part) bool {
+	return slices.ContainsFunc(parts, func(p part) bool { return p.image != nil })
+}
+
+func joinText(parts []part) string {
+	texts := make([]string, len(parts))
+	for i, p := range parts {
+		texts[i] = p.text
+	}
+	return strings.Join(texts, "\n")
+}

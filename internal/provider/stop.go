@@ -1,0 +1,70 @@
+package provider
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// stop is the evidence that a message was cut off or refused. Its zero value means that there is none.
+//
+// The arguments cannot be that evidence: the SDKs repair JSON that breaks off, so a call that has lost its last
+// argument is still valid.
+type stop struct {
+	// field is where the provider says so, and value is what it says there, if that is a word.
+	field, value string
+}
+
+// stopUnless takes any reason but the whole ones for a stop, so that a reason which a provider adds runs nothing.
+// A reason that is null or empty is that of a stream which has not ended. A bare message has no such field, and so
+// gives nothing to go by.
+func stopUnless(field string, raw json.RawMessage, whole ...string) stop {
+	if reason := ValueText(raw); raw != nil && !slices.Contains(whole, reason) {
+		return stop{field, reason}
+	}
+	return stop{}
+}
+
+// stopIf is for a field that any value makes a stop.
+func stopIf(field, value string) stop {
+	if value == "" {
+		return stop{}
+	}
+	return stop{field, value}
+}
+
+// refusal is the stop of a message in which the model declines.
+var refusal = stop{"the message", "a refusal"}
+
+func (s stop) String() string {
+	switch {
+	case s == refusal:
+		return "it holds a refusal"
+	case s.value == "":
+		return s.field + " is not set, as in a stream that has not ended"
+	default:
+		return fmt.Sprintf("%s is %.60q", s.field, s.value)
+	}
+}
+
+// atTokenLimit reports whether the same message would be cut off again.
+func (s stop) atTokenLimit() bool {
+	return slices.Contains([]string{"max_tokens", "length", "max_output_tokens", "MAX_TOKENS", "model_context_window_exceeded"}, s.value)
+}
+
+// callError is what the model is told of each call.
+func (s stop) callError() *schemas.Error {
+	advice := "If the calls are still wanted, make them again, in full."
+	if s.atTokenLimit() {
+		advice = "Make the calls again in a shorter message: fewer at a time, and long content in several parts."
+	}
+	return schemas.Errorf(schemas.CodeIncompleteMessage,
+		"No call in this message ran, because the message was cut off or refused (%s), and arguments may be missing. %s", s, advice)
+}
+
+// requestError is for the loop, when there is no call whose result could tell the model.
+func (s stop) requestError() *schemas.Error {
+	return schemas.Errorf(schemas.CodeIncompleteMessage, "the model's message was cut off or refused (%s), and has no call to answer", s)
+}

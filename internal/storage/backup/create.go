@@ -1,0 +1,149 @@
+package backup
+
+import (
+	"archive/zip"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/toolbus/toolbus/internal/auth/identity"
+	"github.com/toolbus/toolbus/internal/config/settings"
+	"github.com/toolbus/toolbus/internal/storage/broker"
+	"github.com/toolbus/toolbus/internal/storage/store"
+)
+
+// leftOut are the console's logins, lest a restore revive one that was logged out, and what serves only unfinished
+// batches, which a restore ends. Without the sweep mark and the open index, it finds them by reading the whole journal,
+// so neither can hide one.
+var leftOut = []string{"KV_toolbus_logins", "KV_toolbus_marks", "KV_toolbus_open", "KV_toolbus_extensions", "KV_toolbus_uploads"}
+
+// copiedLast is in order. Every other stream comes first, so that one which points into the journal, as retention's
+// checkpoints do, is never ahead of it. The journal in turn points at large results, and revocations should be fresh.
+var copiedLast = []string{journalStream, "OBJ_toolbus_results", "KV_toolbus_grants", "KV_toolbus_identities"}
+
+// Created describes a new backup.
+type Created struct {
+	Path  string    `json:"path"`
+	Time  time.Time `json:"time"`
+	Bytes int64     `json:"bytes"`
+}
+
+// Create writes a backup to a new file that only this user can read. The file appears whole or not at all.
+func Create(ctx context.Context, s settings.Settings, path, version string) (Created, error) {
+	if _, err := os.Lstat(path); err == nil {
+		return Created{}, fmt.Errorf("%s exists, and a backup replaces nothing: name a new file", path)
+	}
+	secret, err := identity.ReadSecret(s.KeyFile)
+	if err != nil {
+		return Created{}, fmt.Errorf("cannot read the key (%w): run this as the daemon's user, with its TOOLBUS_ variables", err)
+	}
+	source, release, err := reach(ctx, s, secret)
+	if err != nil {
+		return Created{}, err
+	}
+	defer release()
+	if err := source.Check(ctx); errors.Is(err, store.ErrNotFound) {
+		return Created{}, errors.New("no daemon has used this store: give this command the daemon's TOOLBUS_ variables")
+	} else if err != nil {
+		return Created{}, err
+	}
+	// On a trusted bus, logging in does not prove that the key is the store's.
+	if _, err := identity.ReadRoster(ctx, source, secret); err != nil {
+		return Created{}, err
+	}
+	if err := checkDestination(ctx, source, path, s.DataDir); err != nil {
+		return Created{}, err
+	}
+
+	draft, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+"-*")
+	if err != nil {
+		return Created{}, fmt.Errorf("write %s: %w", path, errors.Unwrap(err))
+	}
+	defer os.Remove(draft.Name())
+	contents := manifest{Format: store.Format, Version: version, Time: time.Now().UTC()}
+	err = write(ctx, draft, source, secret, contents)
+	size, sizeErr := draft.Seek(0, io.SeekCurrent)
+	if err := cmp.Or(err, sizeErr, draft.Sync(), draft.Close()); err != nil {
+		return Created{}, err
+	}
+	if err := os.Rename(draft.Name(), path); err != nil {
+		return Created{}, err
+	}
+	syncFolder(filepath.Dir(path))
+	return Created{Path: path, Time: contents.Time, Bytes: size}, nil
+}
+
+// reach goes through whoever serves the store, and opens the data folder itself if nobody does.
+func reach(ctx context.Context, s settings.Settings, secret identity.Secret) (_ *store.Store, release func(), err error) {
+	served, err := broker.DialStore(s, secret)
+	if err == nil {
+		return served, served.Conn.Close, nil
+	}
+	if s.NATSURL != "" {
+		return nil, nil, err
+	}
+	stopped, release, openErr := broker.OpenStore(ctx, s, secret, zerolog.Nop())
+	if openErr != nil {
+		return nil, nil, errors.Join(err, openErr)
+	}
+	return stopped, release, nil
+}
+
+func write(ctx context.Context, out io.Writer, source *store.Store, secret identity.Secret, contents manifest) error {
+	names, err := source.Streams(ctx)
+	if err != nil {
+		return err
+	}
+	if !slices.Contains(names, journalStream) {
+		return errors.New("the store has no journal yet: wait until the daemon is ready")
+	}
+	files := zip.NewWriter(out)
+	add := func(name string, fill func(io.Writer) error) error {
+		// Snapshots are compressed already.
+		header := &zip.FileHeader{Name: name, Method: zip.Store, Modified: contents.Time}
+		header.SetMode(0o600)
+		entry, err := files.CreateHeader(header)
+		if err != nil {
+			return err
+		}
+		return fill(entry)
+	}
+	for _, name := range inOrder(names) {
+		saved := stream{Name: name}
+		err := add(snapshotEntry(name), func(entry io.Writer) (err error) {
+			saved.description, err = download(ctx, source.Conn, name, entry)
+			return err
+		})
+		if err == nil && strings.HasPrefix(name, "KV_") {
+			saved.Later, err = writtenSince(ctx, source, name, saved.description)
+		}
+		if err != nil {
+			return fmt.Errorf("copy %s: %w", name, err)
+		}
+		contents.Streams = append(contents.Streams, saved)
+	}
+	return cmp.Or(
+		add(keyEntry, func(entry io.Writer) error {
+			_, err := fmt.Fprintf(entry, "%x\n", secret[:])
+			return err
+		}),
+		add(manifestEntry, func(entry io.Writer) error { return json.NewEncoder(entry).Encode(contents) }),
+		files.Close(),
+	)
+}
+
+func inOrder(names []string) []string {
+	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(leftOut, name) })
+	slices.SortStableFunc(names, func(a, b string) int { return slices.Index(copiedLast, a) - slices.Index(copiedLast, b) })
+	return names
+}

@@ -1,0 +1,133 @@
+package backup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/toolbus/toolbus/internal/auth/identity"
+	"github.com/toolbus/toolbus/internal/config/settings"
+	"github.com/toolbus/toolbus/internal/storage/broker"
+	"github.com/toolbus/toolbus/internal/storage/store"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// Restored says what a restore brought back, for a person to check.
+type Restored struct {
+	// Time is when the backup began.
+	Time time.Time `json:"time"`
+	// Unfinished counts the batches whose calls were ended as unknown.
+	Unfinished int                `json:"unfinished"`
+	Grants     []schemas.Grant    `json:"grants"`
+	Identities []schemas.Identity `json:"identities"`
+}
+
+// Restore fills an empty store from a backup. Daemons refuse the store until it has succeeded, and it can be run again
+// after any failure.
+func Restore(ctx context.Context, s settings.Settings, path string, log zerolog.Logger) (restored Restored, err error) {
+	err = withArchive(path, s.KeyFile, func(a *archive) error {
+		ticket, err := a.fill(ctx, s, log)
+		if err != nil {
+			return err
+		}
+		s.Sync = settings.SyncAlways
+		target, release, err := broker.OpenStore(ctx, s, a.secret, log)
+		if err != nil {
+			return err
+		}
+		defer release()
+		if restored, err = settle(ctx, s, target, a.secret, log); err != nil {
+			return err
+		}
+		restored.Time = a.Time
+		return target.FinishRestore(ctx, ticket)
+	})
+	return restored, err
+}
+
+// RestoreKey writes only the key, from which a new outside server's accounts are made.
+func RestoreKey(path, keyFile string) error {
+	return withArchive(path, keyFile, func(a *archive) error { return a.writeKey(keyFile) })
+}
+
+// withArchive checks the whole backup, and that no other key is in its way, before anything is changed.
+func withArchive(path, keyFile string, use func(*archive) error) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	a, err := readArchive(file, info.Size())
+	if err != nil {
+		return fmt.Errorf("cannot restore %s: %w", path, err)
+	}
+	switch present, err := identity.ReadSecret(keyFile); {
+	case errors.Is(err, fs.ErrNotExist):
+	case err != nil:
+		return err
+	case present != a.secret:
+		return fmt.Errorf("%s is another store's key: restore into a new TOOLBUS_DATA_DIR, or name a new TOOLBUS_KEY_FILE", keyFile)
+	}
+	return use(a)
+}
+
+func (a *archive) writeKey(keyFile string) error {
+	if present, err := identity.ReadSecret(keyFile); err == nil && present == a.secret {
+		return nil
+	}
+	return a.secret.Write(keyFile)
+}
+
+// fill loads the streams. The embedded server syncs them once, at the end, and not after every record.
+func (a *archive) fill(ctx context.Context, s settings.Settings, log zerolog.Logger) (ticket uint64, err error) {
+	s.Sync = settings.SyncAlways
+	if ticket, err = a.begin(ctx, s, log); err != nil {
+		return 0, err
+	}
+	s.Sync = settings.SyncInterval
+	if err := a.load(ctx, s, log); err != nil || s.NATSURL != "" {
+		return ticket, err
+	}
+	return ticket, syncTree(filepath.Join(s.DataDir, "jetstream"))
+}
+
+func (a *archive) begin(ctx context.Context, s settings.Settings, log zerolog.Logger) (ticket uint64, err error) {
+	target, release, err := broker.OpenStore(ctx, s, a.secret, log)
+	if err != nil {
+		return 0, err
+	}
+	defer release()
+	ticket, err = target.BeginRestore(ctx, func() error { return a.writeKey(s.KeyFile) })
+	if errors.Is(err, store.ErrNotEmpty) {
+		err = fmt.Errorf("%w, and a restore replaces nothing: use a new TOOLBUS_DATA_DIR, or NATS servers on which no daemon has run", err)
+	}
+	return ticket, err
+}
+
+func (a *archive) load(ctx context.Context, s settings.Settings, log zerolog.Logger) error {
+	target, release, err := broker.OpenStore(ctx, s, a.secret, log)
+	if err != nil {
+		return err
+	}
+	defer release()
+	for _, saved := range a.Streams {
+		snapshot, err := a.files.Open(snapshotEntry(saved.Name))
+		if err == nil {
+			err = errors.Join(upload(ctx, target, saved, snapshot), snapshot.Close())
+		}
+		if err != nil {
+			return fmt.Errorf("restore %s: %w", saved.Name, err)
+		}
+	}
+	return nil
+}

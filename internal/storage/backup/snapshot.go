@@ -1,0 +1,202 @@
+package backup
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/toolbus/toolbus/internal/wire/retry"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/storage/store"
+)
+
+// nats.go has no client for JetStream's snapshot and restore requests.
+const (
+	chunkBytes = 128 << 10
+	// patience bounds the wait for each step, not for a whole stream.
+	patience = 2 * time.Minute
+	// restoreIdle is how long a server waits for a chunk before it drops the restore.
+	restoreIdle = 5 * time.Second
+)
+
+// description is a stream as the server gives it with a snapshot, and wants it back. It stays JSON, so that settings
+// which this build does not know are kept.
+type description struct {
+	Config map[string]json.RawMessage `json:"config"`
+	State  json.RawMessage            `json:"state"`
+}
+
+// request sends one step, and decodes the reply if there is one.
+func request(ctx context.Context, nc *nats.Conn, subject string, data []byte, reply any) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	msg, err := nc.RequestWithContext(ctx, subject, data)
+	if err != nil || len(msg.Data) == 0 && reply == nil {
+		return err
+	}
+	var outcome struct {
+		Error *jetstream.APIError `json:"error"`
+	}
+	switch err := json.Unmarshal(msg.Data, &outcome); {
+	case err != nil:
+		return err
+	case outcome.Error != nil:
+		return outcome.Error
+	case reply == nil:
+		return nil
+	}
+	return json.Unmarshal(msg.Data, reply)
+}
+
+func download(ctx context.Context, nc *nats.Conn, name string, to io.Writer) (described description, err error) {
+	chunks, err := nc.SubscribeSync(nats.NewInbox())
+	if err != nil {
+		return described, err
+	}
+	defer func() { _ = chunks.Unsubscribe() }() // fails only once the connection is closed
+	ask := fmt.Appendf(nil, `{"deliver_subject": %q, "no_consumers": true, "chunk_size": %d}`, chunks.Subject, chunkBytes)
+	if err := request(ctx, nc, jetstream.DefaultAPIPrefix+"STREAM.SNAPSHOT."+name, ask, &described); err != nil {
+		return described, err
+	}
+	reconnects := nc.Stats().Reconnects
+	for {
+		waiting, cancel := context.WithTimeout(ctx, patience)
+		chunk, err := chunks.NextMsgWithContext(waiting)
+		cancel()
+		switch {
+		case err != nil:
+			return described, err
+		case nc.Stats().Reconnects != reconnects:
+			return described, errors.New("the connection broke, and a part may be missing")
+		case len(chunk.Data) == 0:
+			if status := chunk.Header.Get("Status"); status != "" && status != "204" {
+				return described, fmt.Errorf("the server gave up: %s %s", status, chunk.Header.Get("Description"))
+			}
+			return described, nil
+		}
+		if _, err := to.Write(chunk.Data); err != nil {
+			return described, err
+		}
+		if chunk.Reply != "" {
+			if err := chunk.Respond(nil); err != nil {
+				return described, err
+			}
+		}
+	}
+}
+
+// writtenSince reads a bucket from the end of its snapshot on. A key that is overwritten before the snapshot has
+// reached it is not in the snapshot at all, with either value.
+func writtenSince(ctx context.Context, s *store.Store, name string, described description) (later []store.Message, err error) {
+	var state jetstream.StreamState
+	if err := json.Unmarshal(described.State, &state); err != nil {
+		return nil, err
+	}
+	for last := state.LastSeq; ; {
+		msg, err := s.Read(ctx, name, store.Query{Sequence: last + 1, NextOn: ">"})
+		if errors.Is(err, store.ErrNotFound) {
+			return later, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		later, last = append(later, *msg), msg.Sequence
+	}
+}
+
+func upload(ctx context.Context, s *store.Store, saved stream, from io.Reader) error {
+	saved.Config["num_replicas"] = fmt.Append(nil, s.Replicas)
+	ask, err := json.Marshal(saved.description)
+	if err != nil {
+		return err
+	}
+	var answer struct {
+		Subject string `json:"deliver_subject"`
+	}
+	if err := request(ctx, s.Conn, jetstream.DefaultAPIPrefix+"STREAM.RESTORE."+saved.Name, ask, &answer); err != nil {
+		return err
+	}
+	// An empty chunk ends the upload, and its reply says how that went.
+	chunk := make([]byte, chunkBytes)
+	for size := 1; size > 0; {
+		if size, err = io.ReadFull(from, chunk); err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
+			return err
+		}
+		if err := sendChunk(ctx, s.Conn, answer.Subject, chunk[:size]); err != nil {
+			return err
+		}
+	}
+	if err := awaitLeader(ctx, s, saved.Name); err != nil {
+		return err
+	}
+	return replay(ctx, s, saved)
+}
+
+// sendChunk repeats a chunk that reached nobody: in a cluster, a server may name its subject before the others know of it.
+func sendChunk(ctx context.Context, nc *nats.Conn, subject string, chunk []byte) error {
+	for giveUp := time.Now().Add(restoreIdle); ; retry.Sleep(ctx, bus.PollPause) {
+		if err := request(ctx, nc, subject, chunk, nil); !errors.Is(err, nats.ErrNoResponders) || time.Now().After(giveUp) {
+			return err
+		}
+	}
+}
+
+// awaitLeader waits until a cluster has elected one for a restored stream, and its replicas have caught up.
+func awaitLeader(ctx context.Context, s *store.Store, name string) error {
+	ctx, cancel := context.WithTimeout(ctx, 5*patience)
+	defer cancel()
+	for {
+		asking, stop := context.WithTimeout(ctx, time.Second)
+		handle, err := s.JetStream.Stream(asking, name)
+		stop()
+		if err == nil && replicated(handle.CachedInfo().Cluster, s.Replicas) {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("wait for the replicas: %w", errors.Join(ctx.Err(), err))
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+}
+
+func replicated(cluster *jetstream.ClusterInfo, replicas int) bool {
+	if cluster == nil || replicas == 1 {
+		return true
+	}
+	current := 1
+	for _, peer := range cluster.Replicas {
+		if peer.Current {
+			current++
+		}
+	}
+	return cluster.Leader != "" && current > replicas/2
+}
+
+func replay(ctx context.Context, s *store.Store, saved stream) (err error) {
+	for _, written := range saved.Later {
+		msg := &nats.Msg{Subject: written.Subject, Data: written.Data}
+		if len(written.Header) > 0 {
+			if msg.Header, err = nats.DecodeHeadersMsg(written.Header); err != nil {
+				return err
+			}
+		}
+		for name := range msg.Header {
+			if strings.HasPrefix(name, "Nats-Expected-") {
+				delete(msg.Header, name)
+			}
+		}
+		if _, err := s.JetStream.PublishMsg(ctx, msg, jetstream.WithExpectStream(saved.Name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,172 @@
+// Package broker gives the daemon its NATS server, embedded or outside, with an account for each identity.
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
+
+	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/auth/identity"
+	"github.com/toolbus/toolbus/internal/config/settings"
+	"github.com/toolbus/toolbus/internal/storage/store"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// daemonAccount holds the streams, so its name is part of the stored layout.
+const daemonAccount = "TOOLBUS"
+
+// A backend is a NATS server, as the daemon reaches it.
+type backend interface {
+	// url has no secret in it.
+	url() string
+	// connect logs in as an identity, or as the daemon under the name bus.OwnWorker.
+	connect(name, token string, options ...nats.Option) (*nats.Conn, error)
+	// sessions returns what will close the connections that the identity has now, as far as the daemon can.
+	sessions(id schemas.Identity) (end func())
+}
+
+// Broker is an open data folder, NATS server, store and set of identities.
+type Broker struct {
+	settings   settings.Settings
+	log        zerolog.Logger
+	secret     identity.Secret
+	backend    backend
+	store      *store.Store
+	identities atomic.Pointer[identity.Registry]
+	// storeOnly says that the secret was given, and that no identities are loaded.
+	storeOnly bool
+	// closers are run last to first.
+	closers   []func()
+	closeOnce sync.Once
+
+	mu      sync.Mutex
+	httpURL *string
+	// conns are closed with the broker, or when their identity changes.
+	conns map[*nats.Conn]string
+}
+
+// Open locks the data folder, and starts the embedded server or connects to the outside one. Its error is one line
+// that says what to do.
+func Open(ctx context.Context, s settings.Settings, log zerolog.Logger) (*Broker, error) {
+	b := &Broker{settings: s, log: log, conns: map[*nats.Conn]string{}}
+	if err := b.open(ctx); err != nil {
+		b.Close()
+		return nil, err
+	}
+	for _, warning := range settings.Misspelt() {
+		log.Warn().Msg(warning)
+	}
+	return b, nil
+}
+
+func (b *Broker) open(ctx context.Context) error {
+	unlock, err := LockDataDir(b.settings.DataDir)
+	if err != nil {
+		return err
+	}
+	b.closers = append(b.closers, unlock)
+	// A killed daemon leaves its file behind, which would tell clients that this one is ready.
+	b.removeLocal()
+	if !b.storeOnly {
+		if b.secret, err = loadSecret(b.settings); err != nil {
+			return err
+		}
+	}
+	if !b.Embedded() {
+		return b.openOutside(ctx)
+	}
+	server, err := startEmbedded(b.settings, b.secret, b.identities.Load, b.log)
+	if err != nil {
+		return err
+	}
+	b.backend = server
+	b.closers = append(b.closers, server.stop)
+	if err := b.openStore(); err != nil {
+		return err
+	}
+	defer server.admit()
+	return b.openIdentities(ctx, "")
+}
+
+func loadSecret(s settings.Settings) (identity.Secret, error) {
+	if s.OwnKey() && (s.NATSURL == "" || s.TrustedBus) {
+		return identity.EnsureSecret(s.KeyFile)
+	}
+	secret, err := identity.ReadSecret(s.KeyFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		return secret, errors.New("there is no key: set TOOLBUS_KEY_FILE to the path of the one that the daemons share, " +
+			"or make one with \"toolbus nats-config\"")
+	}
+	return secret, err
+}
+
+func (b *Broker) openStore() error {
+	nc, err := b.ConnectOwn()
+	if err != nil {
+		return err
+	}
+	b.store, err = store.New(nc, b.settings.Replicas)
+	return err
+}
+
+func (b *Broker) openIdentities(ctx context.Context, notice string) error {
+	if b.storeOnly {
+		return nil
+	}
+	if err := b.store.Claim(ctx); err != nil {
+		return err
+	}
+	registry, err := identity.Open(ctx, b.store, b.secret, identity.Options{Changed: b.identityChanged, Notice: notice})
+	if errors.Is(err, identity.ErrWrongSecret) {
+		return fmt.Errorf("%w than %s: set TOOLBUS_KEY_FILE to that key", err, b.settings.KeyFile)
+	}
+	if err != nil {
+		return err
+	}
+	b.identities.Store(registry)
+	return nil
+}
+
+// Store is the daemon's account, on a connection that lasts until Close.
+func (b *Broker) Store() *store.Store { return b.store }
+
+// Identities are those of the store.
+func (b *Broker) Identities() *identity.Registry { return b.identities.Load() }
+
+// Key encrypts data at rest. It is the same on all daemons of a store.
+func (b *Broker) Key() [32]byte { return b.secret.EncryptionKey() }
+
+// URL is where clients connect. It holds no credentials.
+func (b *Broker) URL() string { return b.backend.url() }
+
+// Embedded reports whether the NATS server runs in this process.
+func (b *Broker) Embedded() bool { return b.settings.NATSURL == "" }
+
+// ConnectOwn opens a connection in the daemon's account, as bus.OwnWorker. It reconnects without limit.
+func (b *Broker) ConnectOwn() (*nats.Conn, error) {
+	return b.connect(bus.OwnWorker, b.secret.DaemonToken())
+}
+
+// Close ends every connection, stops the embedded server and unlocks the data folder.
+func (b *Broker) Close() {
+	b.closeOnce.Do(func() {
+		if registry := b.Identities(); registry != nil {
+			registry.Close()
+		}
+		b.withdrawLocal()
+		for _, nc := range b.connections(func(string) bool { return true }) {
+			nc.Close()
+		}
+		for _, closer := range slices.Backward(b.closers) {
+			closer()
+		}
+	})
+}

@@ -1,0 +1,141 @@
+package broker
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
+
+	"github.com/toolbus/toolbus/internal/auth/identity"
+	"github.com/toolbus/toolbus/internal/config/settings"
+)
+
+const (
+	// noStoreLimit leaves the limit to admission, since JetStream's own would also stop unfinished batches.
+	noStoreLimit = 1 << 60
+	// maxPending is room for a burst of the largest messages to one connection, before it is dropped as slow.
+	maxPending   = 32 * settings.MaxPayload
+	startTimeout = time.Minute
+)
+
+// embedded is a NATS server in this process.
+type embedded struct {
+	*gate
+	address string
+}
+
+func startEmbedded(s settings.Settings, secret identity.Secret, identities func() *identity.Registry, log zerolog.Logger) (*embedded, error) {
+	secure, err := s.ServerTLS()
+	if err != nil {
+		return nil, err
+	}
+	host, port, err := claimPort(s.Listen)
+	if err != nil {
+		return nil, err
+	}
+	e := &embedded{gate: newGate(secret, identities, log)}
+	e.server, err = server.NewServer(&server.Options{
+		ServerName: "toolbus", Host: host, Port: port, NoSigs: true,
+		// Nearly every subject is used once, so a cache of matches costs more than it saves.
+		NoSublistCache: true,
+		MaxPayload:     settings.MaxPayload, MaxPending: maxPending,
+		TLSConfig: secure, TLSTimeout: connectTimeout.Seconds(),
+		CustomClientAuthentication: e.gate, AuthTimeout: connectTimeout.Seconds(),
+		JetStream: true, StoreDir: s.DataDir, JetStreamMaxStore: noStoreLimit, JetStreamMaxMemory: -1,
+		SyncAlways: s.Sync == settings.SyncAlways, DisableJetStreamBanner: true,
+		Accounts: []*server.Account{server.NewAccount(daemonAccount)},
+	})
+	if err != nil {
+		return nil, fmt.Errorf("set up the NATS server: %w", err)
+	}
+	if err := e.start(log); err != nil {
+		e.stop()
+		return nil, err
+	}
+	e.address = clientURL(e.server.Addr().(*net.TCPAddr), secure)
+	return e, nil
+}
+
+// claimPort tries the address first, because the server would find it busy only after loading the whole store.
+func claimPort(address string) (host string, port int, err error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return "", 0, listenError(address, err)
+	}
+	host, number, _ := net.SplitHostPort(address)
+	if port, _ = strconv.Atoi(number); port == 0 {
+		port = server.RANDOM_PORT
+	}
+	return host, port, listener.Close()
+}
+
+func listenError(address string, err error) error {
+	if errors.Is(err, errAddressInUse) {
+		_, port, _ := net.SplitHostPort(address)
+		return fmt.Errorf("port %s is in use: set TOOLBUS_LISTEN, or TOOLBUS_NATS_URL to use that server", port)
+	}
+	return fmt.Errorf("cannot use TOOLBUS_LISTEN: %w", err)
+}
+
+func (e *embedded) start(log zerolog.Logger) error {
+	serverLog := newServerLog(log)
+	e.server.SetLoggerV2(serverLog, false, false, false)
+	if err := e.export(); err != nil {
+		return fmt.Errorf("set up the daemon's account: %w", err)
+	}
+	e.server.Start()
+	for deadline := time.Now().Add(startTimeout); !e.server.ReadyForConnections(10 * time.Millisecond); {
+		if err := serverLog.failure(); err != nil {
+			return fmt.Errorf("the NATS server cannot start: %w", err)
+		}
+		if time.Now().After(deadline) {
+			return errors.New("the NATS server did not start: set TOOLBUS_LOG_LEVEL=debug to see why")
+		}
+	}
+	if err := e.daemon.EnableJetStream(nil, nil); err != nil {
+		return fmt.Errorf("open the streams in the data folder: %w", err)
+	}
+	return nil
+}
+
+func (e *embedded) stop() {
+	e.admit()
+	e.server.Shutdown()
+	e.server.WaitForShutdown()
+}
+
+// clientURL is an address that works from this machine, and that the certificate is good for, if one is.
+func clientURL(listening *net.TCPAddr, secure *tls.Config) string {
+	scheme, host := "nats", listening.IP.String()
+	if listening.IP.IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	if secure != nil {
+		scheme = "tls"
+		leaf := secure.Certificates[0].Leaf
+		for _, name := range append([]string{host, "localhost"}, leaf.DNSNames...) {
+			if !strings.Contains(name, "*") && leaf.VerifyHostname(name) == nil {
+				host = name
+				break
+			}
+		}
+	}
+	return scheme + "://" + net.JoinHostPort(host, strconv.Itoa(listening.Port))
+}
+
+func (e *embedded) url() string { return e.address }
+
+func (e *embedded) connect(name, token string, options ...nats.Option) (*nats.Conn, error) {
+	nc, err := nats.Connect("", append(options, nats.InProcessServer(&bufferedPipes{server: e.server}), nats.UserInfo(name, token))...)
+	if err != nil {
+		return nil, fmt.Errorf("connect to the embedded NATS server: %w", err)
+	}
+	return nc, nil
+}

@@ -1,0 +1,146 @@
+package broker
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
+	"go.uber.org/goleak"
+
+	"github.com/toolbus/toolbus/internal/config/settings"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+const patience = time.Minute
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func newSettings(t testing.TB) settings.Settings {
+	dir := filepath.Join(t.TempDir(), "data")
+	return settings.Settings{
+		DataDir: dir, KeyFile: filepath.Join(dir, "key"), Listen: "127.0.0.1:0", Sync: settings.SyncInterval, Replicas: 1,
+	}
+}
+
+func open(t testing.TB, s settings.Settings) *Broker {
+	t.Helper()
+	b, err := Open(t.Context(), s, zerolog.Nop())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(b.Close)
+	return b
+}
+
+// A site is a broker, and whatever makes a change of identities reach its server.
+type site struct {
+	*Broker
+	reload func()
+}
+
+// onBothServers runs a test on the embedded server, and on one with the printed config.
+func onBothServers(t *testing.T, test func(*testing.T, site)) {
+	t.Parallel()
+	t.Run("embedded", func(t *testing.T) {
+		t.Parallel()
+		test(t, site{open(t, newSettings(t)), func() {}})
+	})
+	t.Run("outside", func(t *testing.T) {
+		t.Parallel()
+		s := newSettings(t)
+		srv, path := startServer(t, "jetstream {}\n"+must(ReadAccounts(t.Context(), s)).Config)
+		s.NATSURL = srv.ClientURL()
+		accountsPath := filepath.Join(filepath.Dir(path), "test.conf")
+		test(t, site{open(t, s), func() {
+			write(t, accountsPath, "jetstream {}\n"+must(ReadAccounts(t.Context(), s)).Config)
+			if err := errors.Join(srv.Reload(), srv.Reload()); err != nil {
+				t.Fatal(err)
+			}
+		}})
+	})
+}
+
+func write(t testing.TB, path, text string) {
+	t.Helper()
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// startServer runs an outside server with the config.
+func startServer(t testing.TB, config string) (_ *server.Server, configPath string) {
+	t.Helper()
+	dir := t.TempDir()
+	configPath = filepath.Join(dir, "nats.conf")
+	write(t, filepath.Join(dir, "test.conf"), config)
+	write(t, configPath, fmt.Sprintf("listen: 127.0.0.1:-1\nstore_dir: %q\ninclude test.conf\n", dir))
+	options := must(server.ProcessConfigFile(configPath))
+	options.NoSigs, options.NoLog = true, true
+	srv := must(server.NewServer(options))
+	srv.Start()
+	t.Cleanup(func() {
+		srv.Shutdown()
+		srv.WaitForShutdown()
+	})
+	if !srv.ReadyForConnections(patience) {
+		t.Fatal("the server did not start")
+	}
+	return srv, configPath
+}
+
+func (s site) change(t testing.TB, request schemas.IdentityRequest) string {
+	t.Helper()
+	reply, err := s.Identities().Handle(t.Context(), request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.reload()
+	return reply.Token
+}
+
+func (s site) add(t testing.TB, name string, role schemas.Role, scope ...string) string {
+	t.Helper()
+	return s.change(t, schemas.IdentityRequest{Action: schemas.IdentityAdd, Name: name, Role: role, Scope: scope})
+}
+
+func (b *Broker) dial(t testing.TB, name, token string, options ...nats.Option) (*nats.Conn, error) {
+	quiet := nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})
+	nc, err := nats.Connect(b.URL(), append(options, nats.UserInfo(name, token), nats.NoReconnect(), nats.Timeout(patience), quiet)...)
+	if err == nil {
+		t.Cleanup(nc.Close)
+	}
+	return nc, err
+}
+
+func (b *Broker) defaultToken(name string) string {
+	return b.Identities().Roster().DefaultTokens()[name]
+}
+
+func flush(t testing.TB, conns ...*nats.Conn) {
+	t.Helper()
+	for _, nc := range conns {
+		if err := nc.FlushTimeout(patience); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func listen(t testing.TB) net.Listener {
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	t.Cleanup(func() { _ = listener.Close() })
+	return listener
+}

@@ -1,0 +1,50 @@
+package broker
+
+import (
+	"context"
+
+	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
+
+	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/auth/identity"
+	"github.com/toolbus/toolbus/internal/config/settings"
+	"github.com/toolbus/toolbus/internal/storage/store"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// OpenStore is Open for work on the store itself. It writes nothing there, and its embedded server lets no identity in.
+func OpenStore(ctx context.Context, s settings.Settings, secret identity.Secret, log zerolog.Logger) (_ *store.Store, release func(), err error) {
+	s.Listen = "127.0.0.1:0"
+	b := &Broker{settings: s, log: log, secret: secret, storeOnly: true, conns: map[*nats.Conn]string{}}
+	if err := b.open(ctx); err != nil {
+		b.Close()
+		return nil, nil, err
+	}
+	return b.store, b.Close, nil
+}
+
+// DialStore reaches a store that is being served: at TOOLBUS_NATS_URL, or else by the data folder's daemon.
+// The caller closes its connection.
+func DialStore(s settings.Settings, secret identity.Secret) (*store.Store, error) {
+	nc, err := dialOwn(s, secret)
+	if err != nil {
+		return nil, err
+	}
+	return store.New(nc, s.Replicas)
+}
+
+func dialOwn(s settings.Settings, secret identity.Secret) (*nats.Conn, error) {
+	if s.NATSURL != "" {
+		server, err := newOutside(s)
+		if err != nil {
+			return nil, err
+		}
+		return server.connect(bus.OwnWorker, secret.DaemonToken())
+	}
+	local, err := bus.ReadLocal(s.DataDir)
+	if err != nil {
+		return nil, err
+	}
+	return bus.Connect(schemas.RoleAdmin, local.NATS, bus.As(bus.OwnWorker), nats.UserInfo(bus.OwnWorker, secret.DaemonToken()))
+}

@@ -1,0 +1,105 @@
+package broker
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/config/settings"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// outside is a NATS server or cluster that someone else runs.
+type outside struct {
+	// servers is the list of URLs, with no credentials, so that no message can show them.
+	servers string
+	secure  *tls.Config
+	trusted bool
+	// login is the one that all connections share on a trusted bus.
+	login []nats.Option
+}
+
+func newOutside(s settings.Settings) (*outside, error) {
+	secure, err := s.NATSTLS()
+	if err != nil {
+		return nil, err
+	}
+	servers, user, err := splitLogin(s.NATSURL)
+	if err != nil {
+		return nil, err
+	}
+	o := &outside{servers: servers, secure: secure, trusted: s.TrustedBus}
+	if user != nil && !s.TrustedBus {
+		return nil, errors.New("TOOLBUS_NATS_URL holds a login, but the daemon logs in with its key: " +
+			"take the login out, or set TOOLBUS_TRUSTED_BUS=true if every client of that account is trusted")
+	}
+	if password, ok := user.Password(); ok {
+		o.login = append(o.login, nats.UserInfo(user.Username(), password))
+	} else if user != nil {
+		o.login = append(o.login, nats.Token(user.Username()))
+	}
+	if s.NATSCreds != "" {
+		if _, err := settings.ReadFile("TOOLBUS_NATS_CREDS", s.NATSCreds); err != nil {
+			return nil, err
+		}
+		o.login = append(o.login, nats.UserCredentials(s.NATSCreds))
+	}
+	return o, nil
+}
+
+func splitLogin(list string) (servers string, user *url.Userinfo, err error) {
+	var urls []string
+	for entry := range strings.SplitSeq(list, ",") {
+		if entry = strings.TrimSpace(entry); !strings.Contains(entry, "://") {
+			entry = "nats://" + entry
+		}
+		parsed, err := url.Parse(entry)
+		if err != nil || parsed.Hostname() == "" || strings.Contains(parsed.Path+parsed.RawQuery+parsed.Fragment, "@") ||
+			!strings.Contains(" nats tls ws wss ", " "+parsed.Scheme+" ") {
+			return "", nil, errors.New("TOOLBUS_NATS_URL must list URLs such as nats://host:4222 or tls://host:4222, separated by commas")
+		}
+		if parsed.User != nil {
+			user, parsed.User = parsed.User, nil
+		}
+		urls = append(urls, parsed.String())
+	}
+	return strings.Join(urls, ","), user, nil
+}
+
+func (o *outside) url() string { return o.servers }
+
+func (o *outside) connect(name, token string, options ...nats.Option) (*nats.Conn, error) {
+	options = append(options, nats.PingInterval(pingInterval))
+	if o.secure != nil {
+		options = append(options, nats.Secure(o.secure))
+	}
+	if o.trusted {
+		options = append(options, o.login...)
+	} else {
+		options = append(options, nats.UserInfo(name, token))
+	}
+	nc, err := nats.Connect(o.servers, options...)
+	switch refused := errors.Is(err, nats.ErrAuthorization); {
+	case err == nil:
+		return nc, nil
+	case refused && o.trusted:
+		return nil, fmt.Errorf("%s refused the daemon's login (%w): check TOOLBUS_NATS_URL or TOOLBUS_NATS_CREDS", o.servers, err)
+	case refused && name == bus.OwnWorker:
+		return nil, fmt.Errorf("%s refused the daemon's login (%w): its config must include what \"toolbus nats-config\" prints "+
+			"for this TOOLBUS_KEY_FILE", o.servers, err)
+	case refused:
+		return nil, schemas.Errorf(schemas.CodeForbidden, "the NATS servers do not know this token of %q yet: %s", name, reloadAdvice)
+	case strings.Contains(err.Error(), "x509:"):
+		return nil, fmt.Errorf("connect to %s: %w: set TOOLBUS_NATS_CA to the certificate that signed the server's", o.servers, err)
+	default:
+		return nil, fmt.Errorf("connect to %s: %w", o.servers, err)
+	}
+}
+
+// sessions can close nothing on an outside server, which does so itself when it reloads its config.
+func (o *outside) sessions(schemas.Identity) (end func()) { return func() {} }

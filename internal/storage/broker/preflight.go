@@ -1,0 +1,168 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/toolbus/toolbus/internal/wire"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/toolbus/toolbus/internal/config/settings"
+)
+
+const (
+	// serverWait is how long a daemon waits for servers that start along with it, and then elect a leader.
+	serverWait   = time.Minute
+	retryWait    = 250 * time.Millisecond
+	probeTimeout = 3 * time.Second
+	// minPayload is NATS's default.
+	minPayload = 1 << 20
+
+	// One reload makes a new account, but only the next connects its service imports (seen in nats-server 2.15).
+	reloadAdvice = `give every NATS server what "toolbus nats-config" now prints, and reload it twice`
+)
+
+// minVersion brought per-message TTLs, and limit markers that buckets can rely on.
+var minVersion = []int{2, 12}
+
+func (b *Broker) openOutside(ctx context.Context) error {
+	server, err := newOutside(b.settings)
+	if err != nil {
+		return err
+	}
+	b.backend = server
+	if err := b.retry(ctx, "the NATS server to answer", b.openStore); err != nil {
+		return fmt.Errorf("%w (TOOLBUS_NATS_URL)", err)
+	}
+	nc := b.store.Conn
+	if err := checkServer(nc.ConnectedServerVersion(), nc.MaxPayload()); err != nil {
+		return err
+	}
+	if !b.settings.TrustedBus {
+		if err := checkAccount(ctx, nc); err != nil {
+			return err
+		}
+	}
+	if b.settings.Replicas > 1 && nc.ConnectedClusterName() == "" {
+		return fmt.Errorf("TOOLBUS_REPLICAS is %d, but the NATS server is not in a cluster", b.settings.Replicas)
+	}
+	notice := "On NATS itself this holds only once you " + reloadAdvice + "."
+	if b.settings.TrustedBus {
+		notice = "On a trusted bus, tokens guard only HTTP: a NATS client can act under any name."
+	}
+	err = b.retry(ctx, "JetStream to be ready", func() error {
+		ctx, cancel := context.WithTimeout(ctx, 3*probeTimeout)
+		defer cancel()
+		if err := b.checkJetStream(ctx); err != nil {
+			return err
+		}
+		return b.openIdentities(ctx, notice)
+	})
+	if err == nil {
+		b.describeOutside()
+	}
+	return err
+}
+
+func checkServer(version string, maxPayload int64) error {
+	found := make([]int, 2)
+	if _, err := fmt.Sscanf(version, "%d.%d", &found[0], &found[1]); err != nil || slices.Compare(found, minVersion) < 0 {
+		return fmt.Errorf("the NATS server is version %q: upgrade it to %d.%d or later", version, minVersion[0], minVersion[1])
+	}
+	if maxPayload < minPayload {
+		return fmt.Errorf("the NATS server's max_payload is %d bytes: raise it to 8MB, or at least to 1MB", maxPayload)
+	}
+	return nil
+}
+
+// checkAccount catches a server with no accounts, which takes any login and would let every client act as any other.
+func checkAccount(ctx context.Context, nc *nats.Conn) error {
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	var who struct {
+		Data struct {
+			Account string `json:"account"`
+		} `json:"data"`
+	}
+	reply, err := nc.RequestWithContext(ctx, "$SYS.REQ.USER.INFO", nil)
+	if err != nil && !errors.Is(err, nats.ErrNoResponders) {
+		return fmt.Errorf("ask the NATS server for the daemon's account: %w", err)
+	}
+	if err != nil || wire.Unmarshal(reply.Data, &who) != nil || who.Data.Account != daemonAccount {
+		return errors.New("the NATS server does not keep identities apart: include what \"toolbus nats-config\" prints " +
+			"in its config, or set TOOLBUS_TRUSTED_BUS=true if every client there is trusted")
+	}
+	return nil
+}
+
+func (b *Broker) checkJetStream(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	_, err := b.store.JetStream.AccountInfo(ctx)
+	switch {
+	case errors.Is(err, jetstream.ErrJetStreamNotEnabled), errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount):
+		return errors.New("the NATS server has no JetStream for the daemon's account: enable it in the server's config")
+	case err != nil:
+		return fmt.Errorf("JetStream is not ready: %w", err)
+	default:
+		return nil
+	}
+}
+
+// retry repeats a step for as long as it fails in a way that starting servers do.
+func (b *Broker) retry(ctx context.Context, awaited string, step func() error) error {
+	deadline := time.Now().Add(serverWait)
+	for first := true; ; first = false {
+		err := step()
+		if err == nil || !Passing(err) || time.Now().After(deadline) {
+			return err
+		}
+		if first {
+			b.log.Warn().Err(err).Msgf("waiting up to %s for %s", serverWait, awaited)
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(retryWait):
+		}
+	}
+}
+
+// Passing reports whether an error is of the kind that servers give while they start or elect a leader.
+func Passing(err error) bool {
+	const (
+		noPeers     = 10005
+		unavailable = 503
+		offline     = 10118
+	)
+	if api, ok := errors.AsType[*jetstream.APIError](err); ok {
+		return api.Code == unavailable || api.ErrorCode == noPeers || api.ErrorCode == offline
+	}
+	if network, ok := errors.AsType[*net.OpError](err); ok {
+		return network.Op == "dial" || network.Timeout()
+	}
+	return slices.ContainsFunc([]error{
+		nats.ErrNoServers, nats.ErrNoResponders, nats.ErrTimeout, jetstream.ErrNoStreamResponse, context.DeadlineExceeded,
+	}, func(known error) bool { return errors.Is(err, known) })
+}
+
+func (b *Broker) describeOutside() {
+	nc := b.store.Conn
+	b.log.Info().Str("servers", b.URL()).Str("version", nc.ConnectedServerVersion()).Int("replicas", b.settings.Replicas).
+		Msg("using an outside NATS server, where fsync is the server's setting (sync_interval: always) and not TOOLBUS_SYNC")
+	if nc.MaxPayload() < settings.MaxPayload {
+		b.log.Warn().Int64("max_payload", nc.MaxPayload()).Msg("the server's max_payload is under 8MB, which lowers the size of requests and replies")
+	}
+	if nc.ConnectedClusterName() != "" && b.settings.Replicas == 1 {
+		b.log.Warn().Msg("each stream has one copy, so losing one server can stop toolbus: set TOOLBUS_REPLICAS=3")
+	}
+	if b.settings.TrustedBus {
+		b.log.Warn().Msg("the bus is trusted: any of its clients can approve calls, and read or change the store")
+	}
+}

@@ -1,0 +1,125 @@
+package results
+
+import (
+	"math"
+
+	"github.com/toolbus/toolbus/internal/wire"
+
+	"github.com/toolbus/toolbus/internal/provider"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+const (
+	// MaxText is the most text that one result puts before a model.
+	MaxText = 100 << 10
+	// batchSlack is for what surrounds the results: the CloudEvent, the batch's ids and its turn.
+	batchSlack = 8 << 10
+
+	// worstGrowth bounds what a byte becomes: \u0000 in the result, and again, quoted once more, in a message.
+	worstGrowth = 16
+	// resultFrame and blockFrame bound the field names and the set phrases around a result and a block.
+	resultFrame = 1536
+	blockFrame  = 384
+)
+
+// Budget is the room that one result has in its batch's reply.
+type Budget struct {
+	bytes     int
+	formatted bool
+	// total is the batch's room, and spare the part of it that no call is promised.
+	total, spare int
+}
+
+// NewBudget shares half a message among a batch's results, and their messages if it is formatted. A crowded batch is
+// shared equally. A small one keeps most of its room spare, so that a single large image can stay in it.
+func NewBudget(maxPayload int64, calls int, formatted bool) Budget {
+	const smallBatch, promised = 16, 4
+	total, calls := int(maxPayload/2-batchSlack), max(calls, 1)
+	share := total / calls
+	if 1 < calls && calls <= smallBatch {
+		share /= promised
+	}
+	return Budget{bytes: share, formatted: formatted, total: total, spare: total - share*calls}
+}
+
+// Beside adds the spare room that the batch's earlier results have left. Those must be all of them, so a batch's
+// results are fitted one at a time.
+func (b Budget) Beside(earlier []*schemas.Result) Budget {
+	left := b.spare
+	if left < b.bytes {
+		return b
+	}
+	for _, result := range earlier {
+		left -= max(b.cost(result)-b.bytes, 0)
+	}
+	b.bytes, b.spare = b.bytes+max(left, 0), 0
+	return b
+}
+
+// mediaIn is how much media, before base64, so many bytes of the reply can hold.
+func (b Budget) mediaIn(bytes int) int {
+	if b.formatted {
+		bytes /= 2
+	}
+	return (bytes - resultFrame) / 4 * 3
+}
+
+// Fits reports whether a result may stay as it is. It encodes only results that are near the limit.
+func (b Budget) Fits(result *schemas.Result) bool {
+	size := weigh(result)
+	if size.text+size.other+size.media > b.bytes || tooMuchText(result, size) {
+		return false
+	}
+	if worstGrowth*(size.text+size.other)+3*size.media+resultFrame+blockFrame*len(result.Content) <= b.bytes {
+		return true
+	}
+	return b.cost(result) <= b.bytes
+}
+
+// tooMuchText decodes only text that escapes, of up to six bytes for one, may bring under the limit.
+func tooMuchText(result *schemas.Result, size weight) bool {
+	return size.text > MaxText && (size.text > 6*MaxText || textsOf(result).size() > MaxText)
+}
+
+// cost is the bytes that a result takes in the reply. One that cannot be encoded fits nowhere.
+func (b Budget) cost(result *schemas.Result) int {
+	encoded, err := wire.Marshal(result)
+	if err != nil {
+		return math.MaxInt32
+	}
+	if b.formatted {
+		return len(encoded) + len(",") + provider.Size(result)
+	}
+	return len(encoded) + len(",")
+}
+
+// weight is a result's bytes before encoding.
+type weight struct{ text, media, other int }
+
+func weigh(r *schemas.Result) weight {
+	w := weight{
+		text:  len(r.Output) + len(r.EditedArguments),
+		other: len(r.ID) + len(r.Name) + len(r.DisplayName) + len(r.Summary) + len(r.Metadata) + len(r.Ref) + len(r.JobID),
+	}
+	if r.Error != nil {
+		w.text += len(r.Error.Code) + len(r.Error.Message) + len(r.Error.Details)
+	}
+	for i := range r.Content {
+		block := weighBlock(&r.Content[i])
+		w.text, w.media, w.other = w.text+block.text, w.media+block.media, w.other+block.other
+	}
+	return w
+}
+
+func weighBlock(c *schemas.Content) weight {
+	w := weight{
+		text:  len(c.Type) + len(c.Text) + len(c.MIMEType) + len(c.URI) + len(c.Name) + len(c.Title) + len(c.Description),
+		media: len(c.Data),
+		other: len(c.Annotations) + len(c.Meta),
+	}
+	if c.Resource != nil {
+		w.text += len(c.Resource.URI) + len(c.Resource.MIMEType) + len(c.Resource.Text)
+		w.media += len(c.Resource.Blob)
+	}
+	return w
+}

@@ -1,0 +1,137 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/toolbus/toolbus/internal/wire"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// markerLife is how long a deletion stays visible to mirrors. One that was cut off for longer reloads.
+const markerLife = 10 * time.Minute
+
+const bucketPrefix = "toolbus_"
+
+// Bucket is a key-value bucket of JSON values, each stored with its format version. Keys hold what bus.Escape writes,
+// and dots.
+type Bucket[T any] struct {
+	store *Store
+	kv    jetstream.KeyValue
+
+	confirmed atomic.Pointer[confirmation]
+}
+
+type versioned[T any] struct {
+	Format int `json:"v"`
+	Value  T   `json:"value"`
+}
+
+// OpenBucket opens or makes a bucket. Its name starts with "toolbus_", by which backups find it.
+func OpenBucket[T any](ctx context.Context, s *Store, name string) (*Bucket[T], error) {
+	kv, err := s.JetStream.CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{
+		Bucket: bucketPrefix + name, Replicas: s.Replicas, LimitMarkerTTL: markerLife,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("open bucket %s: %w", name, err)
+	}
+	return &Bucket[T]{store: s, kv: kv}, nil
+}
+
+func (b *Bucket[T]) stream() string { return "KV_" + b.kv.Bucket() }
+
+func (b *Bucket[T]) subject(key string) string { return "$KV." + b.kv.Bucket() + "." + key }
+
+// Get reads a key from the leader. With ErrNotFound, the revision is still the one to give Swap.
+func (b *Bucket[T]) Get(ctx context.Context, key string) (value T, revision uint64, err error) {
+	msg, err := b.store.Read(ctx, b.stream(), Query{LastOn: b.subject(key)})
+	if err != nil {
+		return value, 0, err
+	}
+	if len(msg.Data) == 0 {
+		return value, msg.Sequence, ErrNotFound
+	}
+	value, err = decode[T](msg.Data)
+	return value, msg.Sequence, err
+}
+
+// ReadKey reads one key for a program that is not one of the store's daemons, and so must not make the bucket or change
+// its number of copies.
+func ReadKey[T any](ctx context.Context, s *Store, bucket, key string) (value T, err error) {
+	kv, err := s.JetStream.KeyValue(ctx, bucketPrefix+bucket)
+	if errors.Is(err, jetstream.ErrBucketNotFound) {
+		return value, ErrNotFound
+	}
+	if err == nil {
+		value, _, err = (&Bucket[T]{store: s, kv: kv}).Get(ctx, key)
+	}
+	return value, err
+}
+
+// Put writes a key, whatever it held. WithMsgTTL among the options gives it a life.
+func (b *Bucket[T]) Put(ctx context.Context, key string, value T, options ...jetstream.PublishOpt) (uint64, error) {
+	data, err := wire.Marshal(versioned[T]{Format, value})
+	if err != nil {
+		return 0, err
+	}
+	ack, err := b.store.JetStream.Publish(ctx, b.subject(key), data, options...)
+	if IsConflict(err) {
+		return 0, ErrConflict
+	}
+	if err != nil {
+		return 0, fmt.Errorf("write %s: %w", b.kv.Bucket(), err)
+	}
+	return ack.Sequence, nil
+}
+
+// Swap writes a key if it is still at the revision, 0 for a new key, and else fails with ErrConflict.
+func (b *Bucket[T]) Swap(ctx context.Context, key string, value T, revision uint64, options ...jetstream.PublishOpt) (uint64, error) {
+	return b.Put(ctx, key, value, append([]jetstream.PublishOpt{jetstream.WithExpectLastSequencePerSubject(revision)}, options...)...)
+}
+
+// Update changes a key from its value at the leader, and tries again if someone else writes first.
+// The change says whether there is anything to write.
+func (b *Bucket[T]) Update(ctx context.Context, key string, change func(value *T, found bool) (bool, error)) error {
+	for {
+		value, revision, err := b.Get(ctx, key)
+		if err != nil && !errors.Is(err, ErrNotFound) {
+			return err
+		}
+		if write, err := change(&value, err == nil); err != nil || !write {
+			return err
+		}
+		if _, err := b.Swap(ctx, key, value, revision); !errors.Is(err, ErrConflict) {
+			return err
+		}
+	}
+}
+
+// Delete removes a key, and in time its marker too.
+func (b *Bucket[T]) Delete(ctx context.Context, key string) error {
+	if err := b.kv.Purge(ctx, key, jetstream.PurgeTTL(markerLife)); err != nil {
+		return fmt.Errorf("delete from %s: %w", b.kv.Bucket(), err)
+	}
+	return nil
+}
+
+// Keys lists the keys, perhaps as of a moment ago.
+func (b *Bucket[T]) Keys(ctx context.Context) ([]string, error) {
+	keys, err := b.kv.Keys(ctx)
+	if errors.Is(err, jetstream.ErrNoKeysFound) {
+		return nil, nil
+	}
+	return keys, err
+}
+
+func decode[T any](data []byte) (T, error) {
+	var stored versioned[T]
+	err := wire.Unmarshal(data, &stored)
+	if newer := CheckFormat(stored.Format); newer != nil {
+		err = newer
+	}
+	return stored.Value, err
+}

@@ -1,0 +1,123 @@
+package store_test
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"sync"
+	"testing"
+
+	"go.uber.org/goleak"
+
+	"github.com/toolbus/toolbus/internal/storage/store"
+	"github.com/toolbus/toolbus/internal/test/harness/natstest"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func open(t *testing.T, s *store.Store) *store.Bucket[int] {
+	t.Helper()
+	bucket, err := store.OpenBucket[int](t.Context(), s, "counts")
+	check(t, err)
+	return bucket
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestConcurrentUpdatesLoseNothing(t *testing.T) {
+	t.Parallel()
+	bucket := open(t, natstest.Store(t, natstest.Server(t)))
+	var writers sync.WaitGroup
+	for range 10 {
+		writers.Go(func() {
+			if err := bucket.Update(t.Context(), "n", func(n *int, _ bool) (bool, error) { *n++; return true, nil }); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	writers.Wait()
+	if n, _, err := bucket.Get(t.Context(), "n"); n != 10 || err != nil {
+		t.Fatalf("got %d, %v", n, err)
+	}
+	check(t, bucket.Delete(t.Context(), "n"))
+	_, revision, err := bucket.Get(t.Context(), "n")
+	if !errors.Is(err, store.ErrNotFound) {
+		t.Fatalf("got %v after the delete", err)
+	}
+	_, err = bucket.Swap(t.Context(), "n", 1, revision)
+	check(t, err)
+}
+
+func TestAMirrorHasEveryAcknowledgedWriteAfterSync(t *testing.T) {
+	t.Parallel()
+	server := natstest.Server(t)
+	writer := open(t, natstest.Store(t, server))
+	put := func(key string, value int) {
+		_, err := writer.Put(t.Context(), key, value)
+		check(t, err)
+	}
+	put("before", 1)
+	put("dropped", 2)
+
+	var mu sync.Mutex
+	copied := map[string]int{}
+	mirror, err := open(t, natstest.Store(t, server)).Mirror(t.Context(), func(change store.Change[int]) {
+		mu.Lock()
+		defer mu.Unlock()
+		if copied[change.Key] = change.Value; change.Deleted {
+			delete(copied, change.Key)
+		}
+	})
+	check(t, err)
+	defer mirror.Close()
+	check(t, writer.Delete(t.Context(), "dropped"))
+	for i := range 20 {
+		put("after", i)
+		check(t, mirror.Sync(t.Context()))
+		mu.Lock()
+		if want := map[string]int{"before": 1, "after": i}; !maps.Equal(copied, want) {
+			t.Errorf("got %v, want %v", copied, want)
+		}
+		mu.Unlock()
+	}
+}
+
+func TestAValueOfANewerFormatIsRefused(t *testing.T) {
+	t.Parallel()
+	s := natstest.Store(t, natstest.Server(t))
+	bucket := open(t, s)
+	_, err := s.JetStream.Publish(t.Context(), "$KV.toolbus_counts.n", []byte(`{"v":999,"value":{"shape":"new"}}`))
+	check(t, err)
+	_, _, getErr := bucket.Get(t.Context(), "n")
+	_, mirrorErr := bucket.Mirror(t.Context(), func(store.Change[int]) {})
+	if !errors.Is(getErr, store.ErrNewerFormat) || !errors.Is(mirrorErr, store.ErrNewerFormat) {
+		t.Fatalf("got %v and %v", getErr, mirrorErr)
+	}
+}
+
+func TestAMirrorLoadsALargeBucketInFewRequests(t *testing.T) {
+	t.Parallel()
+	const keys = 2500
+	s := natstest.Store(t, natstest.Server(t))
+	bucket := open(t, s)
+	for i := range keys {
+		_, err := bucket.Put(t.Context(), fmt.Sprint("key", i), i)
+		check(t, err)
+	}
+	before, next := s.Conn.Stats().OutMsgs, 0
+	mirror, err := bucket.Mirror(t.Context(), func(change store.Change[int]) {
+		if change.Value == next {
+			next++
+		}
+	})
+	check(t, err)
+	mirror.Close()
+	if requests := s.Conn.Stats().OutMsgs - before; next != keys || requests > 10 {
+		t.Errorf("got %d keys in order, with %d requests", next, requests)
+	}
+}

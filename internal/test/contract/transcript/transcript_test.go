@@ -1,0 +1,122 @@
+package transcript
+
+import (
+	"encoding/json"
+	"flag"
+	"os"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/toolbus/toolbus/internal/test/harness/daemontest"
+	"github.com/toolbus/toolbus/internal/test/harness/testenv"
+)
+
+var update = flag.Bool("update", false, "rewrite what the transcripts say that the daemon sends")
+
+func TestMain(m *testing.M) { daemontest.Main(m) }
+
+// step is a line that starts with > or <, and the JSON below it.
+type step struct {
+	// comments are the lines above it.
+	comments string
+	line     string
+	body     string
+}
+
+func parse(text string) []step {
+	var steps []step
+	comments := ""
+	for line := range strings.Lines(strings.ReplaceAll(text, "\r\n", "\n")) {
+		switch line[0] {
+		case '#', '\n':
+			comments += line
+		case '>', '<':
+			steps, comments = append(steps, step{comments: comments, line: strings.TrimSpace(line)}), ""
+		default:
+			steps[len(steps)-1].body += line
+		}
+	}
+	return steps
+}
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+func TestTheWireMatchesItsTranscripts(t *testing.T) {
+	t.Parallel()
+	paths, _ := filepath.Glob("testdata/*.txt")
+	if len(paths) == 0 {
+		t.Fatal("there are no transcripts")
+	}
+	for _, path := range paths {
+		t.Run(filepath.Base(path), func(t *testing.T) {
+			t.Parallel()
+			p := newPlayer(t)
+			var played strings.Builder
+			for _, s := range parse(read(t, path)) {
+				got := p.play(s)
+				if got != s.body && !*update {
+					t.Errorf("%s\ngot  %swant %s", s.line, got, s.body)
+				}
+				played.WriteString(s.comments + s.line + "\n" + got)
+			}
+			if *update && !t.Failed() {
+				if err := os.WriteFile(path, []byte(played.String()), 0o644); err != nil {
+					t.Fatal(err)
+				}
+			}
+		})
+	}
+}
+
+var wireBlock = regexp.MustCompile("(?s)```wire\r?\n(.*?)```")
+
+// The manual shows only the data of what the daemon sends, and only the fields that matter.
+func TestTheProtocolManualsExchangeIsReal(t *testing.T) {
+	t.Parallel()
+	blocks := wireBlock.FindAllStringSubmatch(read(t, testenv.Root(t, "docs", "protocol.md")), -1)
+	if len(blocks) == 0 {
+		t.Fatal("the manual has no exchange")
+	}
+	p := newPlayer(t)
+	for _, block := range blocks {
+		for _, s := range parse(block[1]) {
+			got := p.play(s)
+			var event struct{ Data any }
+			var shown any
+			if s.line[0] == '<' && (json.Unmarshal([]byte(got), &event) != nil || json.Unmarshal([]byte(s.body), &shown) != nil || !holds(event.Data, shown)) {
+				t.Errorf("%s\ngot  %swant %s", s.line, got, s.body)
+			}
+		}
+	}
+}
+
+// holds reports whether whole is part with, perhaps, more fields in its objects.
+func holds(whole, part any) bool {
+	switch part := part.(type) {
+	case map[string]any:
+		fields, ok := whole.(map[string]any)
+		for key, value := range part {
+			ok = ok && holds(fields[key], value)
+		}
+		return ok
+	case []any:
+		items, ok := whole.([]any)
+		ok = ok && len(items) == len(part)
+		for i, value := range part {
+			ok = ok && holds(items[i], value)
+		}
+		return ok
+	default:
+		return reflect.DeepEqual(whole, part)
+	}
+}

@@ -1,0 +1,108 @@
+// Package console drives the web console in a real Chromium. Go runs the daemon and its workers, and the scripts
+// beside this file run the browser.
+package console
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/toolbus/toolbus/internal/test/harness/daemontest"
+	"github.com/toolbus/toolbus/internal/test/harness/testenv"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+const config = `
+policy:
+  rules:
+    - {id: no-keys, effect: deny, path: "**/*.pem"}
+    - {id: lookups, effect: allow, tool: find_order}
+    - {id: reports, effect: allow, tool: sales_chart}
+    - {id: hurried, effect: ask, tool: deploy, when: "args.version == 'hurried'", expires: 4s}
+    - {id: big-refunds, effect: ask, tool: refund, when: "args.cents > 100000", approvers: [finance], expires: 48h}
+`
+
+func TestMain(m *testing.M) { daemontest.Main(m) }
+
+func TestJSONKeepsItsText(t *testing.T) {
+	t.Parallel()
+	node(t, nil, "json.test.js")
+}
+
+func TestAPersonAnswersPromptsAndCarriesOnAfterARestart(t *testing.T) {
+	t.Parallel()
+	browse(t, "approving.test.js")
+}
+
+func TestAnAnswerIsWhatThePersonChoseAndSaw(t *testing.T) {
+	t.Parallel()
+	browse(t, "choices.test.js")
+}
+
+func TestTheConsoleSaysWhatHappenedAndLogsOutForGood(t *testing.T) {
+	t.Parallel()
+	browse(t, "outcomes.test.js")
+}
+
+// With TOOLBUS_SCREENSHOTS set to a folder, this also saves a picture of each page there.
+func TestEveryPageIsAccessibleAndFits(t *testing.T) {
+	t.Parallel()
+	browse(t, "pages.test.js")
+}
+
+func browse(t *testing.T, script string) {
+	testenv.NodeModules(t, ".")
+	chromium := testenv.Program(t, "chromium", "chromium-browser", "google-chrome")
+	d := daemontest.Start(t, daemontest.WithWorkspace(t.TempDir()), daemontest.WithConfig(config), daemontest.WithEnv("TOOLBUS_SYNC=interval"))
+	shop := &shop{lines: make(chan string, 16)}
+
+	// The script calls these for what only this process can do.
+	control := http.NewServeMux()
+	control.HandleFunc("/serve-shop", func(http.ResponseWriter, *http.Request) { shop.serve(t, d) })
+	control.HandleFunc("/print", func(_ http.ResponseWriter, r *http.Request) { shop.lines <- r.FormValue("line") })
+	control.HandleFunc("/kill", func(http.ResponseWriter, *http.Request) { d.Kill() })
+	control.HandleFunc("/restart", func(http.ResponseWriter, *http.Request) { d.Restart() })
+	control.HandleFunc("/cli", func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.WriteString(w, d.MustCLI(strings.Fields(r.FormValue("args"))...))
+	})
+	server := httptest.NewServer(control)
+	defer server.Close()
+
+	setup, err := json.Marshal(map[string]string{
+		"chromium": chromium, "daemon": d.HTTP, "control": server.URL, "workspace": d.Workspace,
+		"agent": d.Token(schemas.RoleAgent), "approver": d.Token(schemas.RoleApprover), "observer": d.Token(schemas.RoleObserver),
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	node(t, []string{"SETUP=" + string(setup)}, script)
+}
+
+func node(t *testing.T, env []string, args ...string) {
+	t.Helper()
+	// go test reruns a package only if a file that it saw being opened has changed.
+	for _, pattern := range []string{"*.js", "../../../api/console/*.ts", "../../../api/console/static/*.js", "../../../api/console/static/*/*"} {
+		paths, _ := filepath.Glob(pattern)
+		for _, path := range paths {
+			_, _ = os.Stat(path)
+		}
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 8*time.Minute)
+	defer cancel()
+	command := exec.CommandContext(ctx, testenv.Program(t, "node"), args...)
+	command.Env, command.WaitDelay = append(os.Environ(), env...), 5*time.Second
+	// On an interrupt, Playwright closes the browser.
+	command.Cancel = func() error { return command.Process.Signal(os.Interrupt) }
+	output, err := command.CombinedOutput()
+	if t.Logf("%s", output); err != nil {
+		t.Fatalf("node %s: %v", strings.Join(args, " "), err)
+	}
+}

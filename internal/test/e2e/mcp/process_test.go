@@ -1,0 +1,41 @@
+package mcp
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/toolbus/toolbus/internal/test/harness/daemontest"
+	"github.com/toolbus/toolbus/internal/test/harness/mcptest"
+	"github.com/toolbus/toolbus/internal/test/harness/testenv"
+)
+
+// awaitGone takes a server's "started PID" lines. An orphan that nobody has reaped counts as gone.
+func awaitGone(t *testing.T, starts ...string) {
+	t.Helper()
+	if _, err := os.Stat("/proc/self/stat"); err != nil {
+		t.Skip("this system has no /proc in which to look for processes")
+	}
+	for _, start := range starts {
+		daemontest.Eventually(t, "the end of the server "+start, func() bool {
+			stat, err := os.ReadFile("/proc/" + strings.TrimPrefix(start, "started ") + "/stat")
+			return err != nil || strings.Contains(string(stat), ") Z ")
+		})
+	}
+}
+
+func TestAWrapperAndItsStubbornChildAreEndedWhole(t *testing.T) {
+	t.Parallel()
+	child := mcptest.New(t, mcptest.Script{Tools: mcptest.Tools("echo"), Stubborn: true})
+	wrapper := object{"command": testenv.Program(t, "sh"), "args": []string{"-c", `"$0"; true`, child.Config("").Command}}
+	r := start(t, allowed(object{"wrapped": entry(child, wrapper)})).ready("wrapped")
+	contains(t, r.mcp(legacy).call("wrapped__echo", `{"a":1}`).text(), `{"a":1}`)
+
+	r.Restart() // after kill -9
+	received(t, child, "started", 2)
+	awaitGone(t, child.Received("started")[0])
+	if status := r.Stop(); status != 0 {
+		t.Errorf("the daemon ended with status %d", status)
+	}
+	awaitGone(t, child.Received("started")...)
+}

@@ -1,0 +1,150 @@
+package daemontest
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/toolbus/toolbus/internal/test/harness/testenv"
+)
+
+const clusterSize = 3
+
+// Cluster is three nats-server processes, with the config and flags that docker-compose.yml gives its own.
+type Cluster struct {
+	Nodes []*Node
+	// URL lists every node, with no credentials.
+	URL     string
+	KeyFile string
+
+	t            testing.TB
+	accountsPath string
+}
+
+// Node is one NATS server.
+type Node struct {
+	*Process
+	// Address is the host:port for clients.
+	Address string
+}
+
+// NATSServer is the path of nats-server, at the version that the daemon embeds.
+func NATSServer(t testing.TB) string {
+	t.Helper()
+	return build(t, "github.com/nats-io/nats-server/v2")
+}
+
+// StartCluster runs a cluster until the test ends. It may still be electing a leader, which daemons wait for.
+func StartCluster(t testing.TB) *Cluster {
+	t.Helper()
+	return StartClusterVia(t, nil)
+}
+
+// StartClusterVia is StartCluster where one node reaches another only at the address that via gives, such as a proxy's.
+func StartClusterVia(t testing.TB, via func(from, to int, address string) string) *Cluster {
+	t.Helper()
+	dir := t.TempDir()
+	c := &Cluster{t: t, KeyFile: filepath.Join(dir, "key"), accountsPath: filepath.Join(dir, "toolbus", "accounts.conf")}
+	shared, err := os.ReadFile(testenv.Root(t, "examples", "cluster", "nats.conf"))
+	if err == nil {
+		err = os.Mkdir(filepath.Dir(c.accountsPath), 0o700)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	configPath := filepath.Join(dir, "nats.conf")
+	saveFile(t, configPath, string(shared))
+	c.writeAccounts()
+
+	var routes, urls []string
+	for range clusterSize {
+		routes = append(routes, "nats://"+FreeAddress(t))
+	}
+	for i, route := range routes {
+		node := &Node{Address: FreeAddress(t)}
+		host, port, _ := net.SplitHostPort(node.Address)
+		args := []string{"--config", configPath, "--addr", host, "--port", port, "--store_dir", t.TempDir(), "--cluster", route}
+		others := slices.Clone(routes)
+		if via != nil {
+			// Nodes pass on each other's addresses, so each gives out one where nothing listens.
+			args = append(args, "--cluster_advertise", FreeAddress(t))
+			for j := range others {
+				if j != i {
+					others[j] = "nats://" + via(i, j, strings.TrimPrefix(routes[j], "nats://"))
+				}
+			}
+		}
+		node.Process = Spawn(t, []string{fmt.Sprint("NODE_NAME=nats", i+1)}, NATSServer(t), append(args, "--routes", strings.Join(others, ","))...)
+		c.Nodes, urls = append(c.Nodes, node), append(urls, "nats://"+node.Address)
+	}
+	for _, node := range c.Nodes {
+		node.WaitLog(serverReady)
+	}
+	c.URL = strings.Join(urls, ",")
+	return c
+}
+
+// What nats-server logs.
+const (
+	serverReady    = "Server is ready"
+	serverReloaded = "Reloaded server configuration"
+)
+
+// Start runs one more daemon on the cluster.
+func (c *Cluster) Start(options ...Option) *Daemon {
+	c.t.Helper()
+	return Start(c.t, append([]Option{WithEnv(c.Env()...)}, options...)...)
+}
+
+// Env is what puts a daemon on the cluster.
+func (c *Cluster) Env() []string {
+	return []string{"TOOLBUS_KEY_FILE=" + c.KeyFile, "TOOLBUS_NATS_URL=" + c.URL, fmt.Sprint("TOOLBUS_REPLICAS=", clusterSize)}
+}
+
+// Reload gives the running nodes the identities as they now are, as an operator does after a change.
+func (c *Cluster) Reload() {
+	c.t.Helper()
+	c.writeAccounts("TOOLBUS_NATS_URL=" + c.URL)
+	c.reloadNodes()
+}
+
+// Rekey gives the running nodes a new store's accounts, for the key that is now in KeyFile.
+func (c *Cluster) Rekey() {
+	c.t.Helper()
+	c.writeAccounts()
+	c.reloadNodes()
+}
+
+func (c *Cluster) reloadNodes() {
+	c.t.Helper()
+	for _, node := range c.Nodes {
+		// A new account's requests cross only after the second reload.
+		for reloads := 0; reloads < 2 && node.Running(); reloads++ {
+			node.logsAgain(serverReloaded, func() { node.Signal(syscall.SIGHUP) })
+		}
+	}
+}
+
+func (c *Cluster) writeAccounts(env ...string) {
+	c.t.Helper()
+	mustRun(c.t, Command(c.t, append(env, "TOOLBUS_KEY_FILE="+c.KeyFile), "nats-config", "--out", c.accountsPath))
+}
+
+// Restart kills the node if it is still running, starts it again, and returns once it takes clients.
+func (n *Node) Restart() {
+	n.t.Helper()
+	n.Kill()
+	n.logsAgain(serverReady, n.Launch)
+}
+
+func (n *Node) logsAgain(text string, cause func()) {
+	n.t.Helper()
+	before := strings.Count(n.Log(), text)
+	cause()
+	n.await("log "+text, func() bool { return strings.Count(n.Log(), text) > before })
+}

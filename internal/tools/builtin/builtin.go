@@ -1,0 +1,54 @@
+// Package builtin is the source "toolbus": the tools by which a model finds deferred tools, reads a large result and
+// collects a background job. Each sees only the agent and session that call it. The catalog decides when they are listed.
+package builtin
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/toolbus/toolbus/internal/wire"
+
+	"github.com/toolbus/toolbus/bus/worker"
+	"github.com/toolbus/toolbus/internal/storage/results"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// Options are the daemon's parts behind the tools. A *schemas.Error from one of them is shown to the model.
+type Options struct {
+	// Find searches the agent's tools, and loads those that it finds into the session.
+	Find    func(ctx context.Context, agent, session, query string, limit int) ([]schemas.ListedTool, []schemas.Notice, error)
+	Results *results.Store
+	// Job is the get verb for one of the session's jobs.
+	Job func(ctx context.Context, asker schemas.BatchRef, jobID string, wait time.Duration) (schemas.Batch, error)
+}
+
+// Source makes the source, to be served as bus.OwnWorker.
+func Source(options Options) *worker.Source {
+	source := worker.NewSource("toolbus", "toolbus", "Finds tools, reads large results and collects background jobs.")
+	worker.Add(source, describe(findTools), options.findTools)
+	worker.AddRaw(source, describe(readResult), options.readResult)
+	worker.AddRaw(source, describe(jobResult), options.jobResult)
+	return source
+}
+
+// describe adds what the tools have in common.
+func describe(tool worker.Tool) worker.Tool {
+	tool.Hints = schemas.Hints{ReadOnly: new(true), Idempotent: new(true), Destructive: new(false), OpenWorld: new(false)}
+	tool.Permissions = []schemas.Permission{}
+	return tool
+}
+
+// asCallError turns a refused request into a failed call, whose codes differ.
+func asCallError(err error) error {
+	if refusal, ok := errors.AsType[*schemas.Error](err); ok && refusal.Code == schemas.CodeInvalidRequest {
+		return schemas.Errorf(schemas.CodeInvalidArguments, "%s", refusal.Message)
+	}
+	return err
+}
+
+func text(value string) json.RawMessage {
+	raw, _ := wire.Marshal(value) // a string always encodes
+	return raw
+}

@@ -1,0 +1,167 @@
+// Package mcpclient is a connection to one MCP server, for its tools.
+//
+// It uses the Go SDK's HTTP transports and messages, but not its client, which reads numbers as float64, fails a whole
+// listing on one odd tool, drops a result that follows a cancel, and cannot say whether a failed request was sent.
+package mcpclient
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/toolbus/toolbus/internal/wire"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/rs/zerolog"
+
+	"github.com/toolbus/toolbus/internal/config"
+)
+
+// maxMessageBytes leaves room around the largest result that a daemon takes.
+const maxMessageBytes = 80 << 20
+
+var errClosed = errors.New("toolbus closed the connection")
+
+// Client is one session with a server. It does not reconnect.
+type Client struct {
+	// Info is what the server said of itself.
+	Info Info
+
+	conn mcp.Connection
+	// web is set on the streamable transport.
+	web     *webTransport
+	log     zerolog.Logger
+	changed chan struct{}
+
+	life  context.Context
+	end   context.CancelCauseFunc
+	tasks sync.WaitGroup
+
+	mu      sync.Mutex
+	lastID  int64
+	waiting map[int64]*exchange
+}
+
+// Connect starts or reaches the server and shakes hands. The context bounds only that.
+func Connect(ctx context.Context, server config.MCPServer, log zerolog.Logger) (*Client, error) {
+	switch {
+	case server.IsLocal():
+		process, err := startProcess(server, log)
+		if err != nil {
+			return nil, err
+		}
+		return open(ctx, process, nil, log)
+	case server.Type == "sse":
+		return connectSSE(ctx, server, log)
+	}
+	client, err := connectStreamable(ctx, server, log)
+	if status, refused := errors.AsType[*statusError](err); refused && server.Type == "" && status.suggestsSSE() {
+		if client, sseErr := connectSSE(ctx, server, log); sseErr == nil {
+			return client, nil
+		}
+	}
+	return client, err
+}
+
+func open(ctx context.Context, conn mcp.Connection, web *webTransport, log zerolog.Logger) (*Client, error) {
+	c := &Client{conn: conn, web: web, log: log, changed: make(chan struct{}, 1), waiting: map[int64]*exchange{}}
+	c.life, c.end = context.WithCancelCause(context.Background())
+	c.tasks.Go(c.read)
+	if err := c.shakeHands(ctx); err != nil {
+		c.Close()
+		return nil, err
+	}
+	if c.Info.listChanges {
+		c.tasks.Go(c.watch)
+	}
+	return c, nil
+}
+
+// Changed holds one signal for any number of changes to the server's tools.
+func (c *Client) Changed() <-chan struct{} { return c.changed }
+
+// Done is closed when the session is over, and Err then says why.
+func (c *Client) Done() <-chan struct{} { return c.life.Done() }
+
+// Err is nil while the session lasts.
+func (c *Client) Err() error { return context.Cause(c.life) }
+
+// Close ends the session, and a stdio server's whole process group.
+func (c *Client) Close() {
+	c.end(errClosed)
+	_ = c.conn.Close()
+	c.tasks.Wait()
+}
+
+func (c *Client) read() {
+	for {
+		message, err := c.conn.Read(c.life)
+		if err != nil {
+			c.end(plainly(err))
+			return
+		}
+		c.receive(message)
+	}
+}
+
+// receive runs on the reading goroutine, so a call's progress always comes before its result.
+func (c *Client) receive(message jsonrpc.Message) {
+	switch message := message.(type) {
+	case *jsonrpc.Response:
+		if exchange := c.exchange(message.ID.Raw()); exchange != nil {
+			select {
+			case exchange.response <- message:
+			default:
+			}
+		}
+	case *jsonrpc.Request:
+		if message.IsCall() {
+			c.tasks.Go(func() { c.answer(message) })
+		} else {
+			c.hear(message)
+		}
+	}
+}
+
+// answer declines all that a server may ask but ping, since toolbus declares no capabilities.
+func (c *Client) answer(request *jsonrpc.Request) {
+	response := &jsonrpc.Response{ID: request.ID, Result: json.RawMessage("{}")}
+	if request.Method != "ping" {
+		response = &jsonrpc.Response{ID: request.ID, Error: &jsonrpc.Error{
+			Code: jsonrpc.CodeMethodNotFound, Message: fmt.Sprintf("toolbus does not pass on %s", request.Method),
+		}}
+	}
+	ctx, cancel := context.WithTimeout(c.life, 10*time.Second)
+	defer cancel()
+	_ = c.conn.Write(ctx, response)
+}
+
+func (c *Client) hear(notification *jsonrpc.Request) {
+	switch notification.Method {
+	case "notifications/tools/list_changed", "notifications/subscriptions/acknowledged":
+		// An acknowledgement counts, because the list may have changed before the subscription began.
+		c.signalChange()
+	case "notifications/progress":
+		var progress mcp.ProgressNotificationParams
+		if wire.Unmarshal(notification.Params, &progress) != nil {
+			return
+		}
+		token, _ := progress.ProgressToken.(float64)
+		if exchange := c.exchange(int64(token)); exchange != nil && exchange.progress != nil {
+			exchange.progress(progress.Message, progress.Progress, progress.Total)
+		}
+	case "notifications/message":
+		c.log.Debug().Str("message_params", clip(notification.Params)).Msg("MCP server logged")
+	}
+}
+
+func (c *Client) signalChange() {
+	select {
+	case c.changed <- struct{}{}:
+	default:
+	}
+}

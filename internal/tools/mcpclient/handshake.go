@@ -1,0 +1,127 @@
+package mcpclient
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/toolbus/toolbus/internal/wire"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+const (
+	// modernProtocol has no initialize: each request says who sends it.
+	modernProtocol = "2026-07-28"
+	legacyProtocol = "2025-11-25"
+)
+
+// Info describes a server.
+type Info struct {
+	Name         string
+	Title        string
+	Version      string
+	Description  string
+	Instructions string
+	Protocol     string
+
+	listChanges bool
+}
+
+func (i Info) modern() bool { return i.Protocol >= modernProtocol }
+
+// greeting is the result of initialize or of server/discover.
+type greeting struct {
+	ProtocolVersion   string   `json:"protocolVersion"`
+	SupportedVersions []string `json:"supportedVersions"`
+	Instructions      string   `json:"instructions"`
+	Capabilities      struct {
+		Tools struct {
+			ListChanged bool `json:"listChanged"`
+		} `json:"tools"`
+	} `json:"capabilities"`
+	ServerInfo serverInfo `json:"serverInfo"`
+	Meta       struct {
+		ServerInfo serverInfo `json:"io.modelcontextprotocol/serverInfo"`
+	} `json:"_meta"`
+}
+
+type serverInfo struct{ Name, Title, Version, Description string }
+
+func (g greeting) info(protocol string, server serverInfo) Info {
+	return Info{
+		Name: server.Name, Title: server.Title, Version: server.Version, Description: server.Description,
+		Instructions: g.Instructions, Protocol: protocol, listChanges: g.Capabilities.Tools.ListChanged,
+	}
+}
+
+func clientInfo() mcp.Implementation { return mcp.Implementation{Name: "toolbus", Version: "1"} }
+
+func modernMeta() map[string]any {
+	return map[string]any{
+		mcp.MetaKeyProtocolVersion: modernProtocol, mcp.MetaKeyClientInfo: clientInfo(),
+		mcp.MetaKeyClientCapabilities: struct{}{},
+	}
+}
+
+// shakeHands tries both kinds of handshake. Over HTTP a stray request is harmless, and only the modern protocol hears
+// of changes without a session, so it goes first. On a stream, an older server may exit on anything before initialize.
+func (c *Client) shakeHands(ctx context.Context) error {
+	if c.web != nil {
+		if c.discover(ctx) == nil {
+			return nil
+		}
+		return c.initialize(ctx)
+	}
+	err := c.initialize(ctx)
+	if _, refused := errors.AsType[*ServerError](err); refused && c.discover(ctx) == nil {
+		return nil
+	}
+	return err
+}
+
+func (c *Client) greet(ctx context.Context, r request) (greeting, error) {
+	var hello greeting
+	raw, err := c.send(ctx, r)
+	if err != nil {
+		return hello, err
+	}
+	if err := wire.Unmarshal(raw, &hello); err != nil {
+		return hello, fmt.Errorf("unreadable answer to %s: %w", r.method, err)
+	}
+	return hello, nil
+}
+
+func (c *Client) discover(ctx context.Context) error {
+	hello, err := c.greet(ctx, request{method: "server/discover", meta: modernMeta()})
+	if err != nil {
+		return err
+	}
+	if !slices.Contains(hello.SupportedVersions, modernProtocol) {
+		return fmt.Errorf("the server speaks only %q", hello.SupportedVersions)
+	}
+	c.agree(hello.info(modernProtocol, hello.Meta.ServerInfo))
+	return nil
+}
+
+func (c *Client) initialize(ctx context.Context) error {
+	hello, err := c.greet(ctx, request{method: "initialize", params: map[string]any{
+		"protocolVersion": legacyProtocol, "clientInfo": clientInfo(), "capabilities": struct{}{},
+	}})
+	if err != nil {
+		return err
+	}
+	if !slices.Contains(mcp.SupportedProtocolVersions(), hello.ProtocolVersion) {
+		return fmt.Errorf("the server speaks protocol %q, which toolbus does not", hello.ProtocolVersion)
+	}
+	c.agree(hello.info(hello.ProtocolVersion, hello.ServerInfo))
+	return c.notify(ctx, "notifications/initialized", map[string]any{})
+}
+
+func (c *Client) agree(info Info) {
+	c.Info = info
+	if c.web != nil {
+		c.web.protocol.Store(&info.Protocol)
+	}
+}

@@ -1,0 +1,186 @@
+package mcpclient
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"strings"
+	"sync/atomic"
+
+	"github.com/toolbus/toolbus/internal/wire"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/rs/zerolog"
+
+	"github.com/toolbus/toolbus/internal/config"
+)
+
+const (
+	protocolHeader    = "Mcp-Protocol-Version"
+	maxErrorBodyBytes = 64 << 10
+	// idleConnections keeps parallel calls from each opening a connection.
+	idleConnections = 64
+)
+
+func connectStreamable(ctx context.Context, server config.MCPServer, log zerolog.Logger) (*Client, error) {
+	web, err := newWebTransport(server)
+	if err != nil {
+		return nil, err
+	}
+	transport := &mcp.StreamableClientTransport{Endpoint: server.URL, HTTPClient: web.client(), MaxEventSize: maxMessageBytes}
+	conn, err := transport.Connect(ctx)
+	if err != nil {
+		return nil, plainly(err)
+	}
+	return open(ctx, webConnection{conn, web.pool.CloseIdleConnections}, web, log)
+}
+
+func connectSSE(ctx context.Context, server config.MCPServer, log zerolog.Logger) (*Client, error) {
+	web, err := newWebTransport(server)
+	if err != nil {
+		return nil, err
+	}
+	// The transport's context lasts as long as its stream, and ours only until that is open.
+	stream, hangUp := context.WithCancel(context.Background())
+	defer context.AfterFunc(ctx, hangUp)()
+	release := func() {
+		hangUp()
+		web.pool.CloseIdleConnections()
+	}
+	transport := &mcp.SSEClientTransport{Endpoint: server.URL, HTTPClient: web.client(), MaxEventSize: maxMessageBytes}
+	conn, err := transport.Connect(stream)
+	if err != nil {
+		release()
+		if ctx.Err() != nil {
+			err = context.Cause(ctx)
+		}
+		return nil, plainly(err)
+	}
+	return open(ctx, webConnection{conn, release}, nil, log)
+}
+
+type webConnection struct {
+	mcp.Connection
+	release func()
+}
+
+func (c webConnection) Close() error {
+	defer c.release()
+	return c.Connection.Close()
+}
+
+// webTransport adds the configured headers, and notes whether each request may have reached the server.
+type webTransport struct {
+	endpoint *url.URL
+	headers  map[string]string
+	pool     *http.Transport
+	protocol atomic.Pointer[string]
+}
+
+func newWebTransport(server config.MCPServer) (*webTransport, error) {
+	endpoint, err := url.Parse(server.URL)
+	if err != nil {
+		return nil, fmt.Errorf("bad url: %w", plainly(err))
+	}
+	pool := http.DefaultTransport.(*http.Transport).Clone()
+	pool.MaxIdleConnsPerHost = idleConnections
+	return &webTransport{endpoint: endpoint, headers: server.Headers, pool: pool}, nil
+}
+
+func (t *webTransport) client() *http.Client { return &http.Client{Transport: t} }
+
+// RoundTrip returns a refusal as an error, for which the SDK fails one request and not the whole connection.
+func (t *webTransport) RoundTrip(r *http.Request) (*http.Response, error) {
+	if r.URL.Scheme != t.endpoint.Scheme || !strings.EqualFold(r.URL.Host, t.endpoint.Host) {
+		return nil, fmt.Errorf("the server points to %s://%s, which gets no calls or headers unless url names it",
+			r.URL.Scheme, r.URL.Host)
+	}
+	// A GET under a call's context resumes its stream, and says nothing of its delivery.
+	e := &exchange{}
+	if r.Method == http.MethodPost {
+		e = exchangeOf(r.Context())
+	}
+	r = r.Clone(httptrace.WithClientTrace(r.Context(), &httptrace.ClientTrace{
+		GotConn: func(httptrace.GotConnInfo) { e.delivered.Store(true) },
+	}))
+	for _, headers := range []map[string]string{t.headers, e.headers} {
+		for name, value := range headers {
+			r.Header.Set(name, value)
+		}
+	}
+	if protocol := t.protocol.Load(); protocol != nil && r.Header.Get(protocolHeader) == "" {
+		r.Header.Set(protocolHeader, *protocol)
+	}
+	response, err := t.pool.RoundTrip(r)
+	if err != nil || response.StatusCode < http.StatusBadRequest {
+		return response, err
+	}
+	defer response.Body.Close()
+	// After a failure, or a proxy's timeout, the request may have been acted on all the same.
+	if code := response.StatusCode; code < http.StatusInternalServerError && code != http.StatusRequestTimeout {
+		e.delivered.Store(false)
+	}
+	return nil, readStatus(response)
+}
+
+// statusError is an HTTP status of 400 or above.
+type statusError struct {
+	code int
+	text string
+	// answer is the JSON-RPC error in the body, if any.
+	answer *jsonrpc.Error
+}
+
+func readStatus(response *http.Response) *statusError {
+	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBodyBytes))
+	status := &statusError{code: response.StatusCode}
+	var message struct {
+		Error *jsonrpc.Error `json:"error"`
+	}
+	if wire.Unmarshal(body, &message) == nil && message.Error != nil {
+		status.text = clip([]byte(message.Error.Message))
+		if status.code < http.StatusInternalServerError {
+			status.answer = message.Error
+		}
+	} else if !strings.HasPrefix(response.Header.Get("Content-Type"), "text/html") {
+		status.text = clip(body)
+	}
+	return status
+}
+
+func (e *statusError) Error() string {
+	message := fmt.Sprintf("HTTP %d %s", e.code, http.StatusText(e.code))
+	if e.text != "" {
+		message += ": " + e.text
+	}
+	if e.code == http.StatusUnauthorized {
+		message += " (toolbus does no OAuth sign-in: put a token in headers)"
+	}
+	return message
+}
+
+func (e *statusError) suggestsSSE() bool {
+	return e.code == http.StatusBadRequest || e.code == http.StatusNotFound || e.code == http.StatusMethodNotAllowed
+}
+
+// sessionLost also takes the 400 with which many servers meet a session that they have forgotten.
+func (e *statusError) sessionLost() bool {
+	return e.code == http.StatusNotFound ||
+		e.code == http.StatusBadRequest && strings.Contains(strings.ToLower(e.text), "session")
+}
+
+// plainly drops the SDK's wrapping from an error, and with it the URL, which may hold a key.
+func plainly(err error) error {
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return failed.Err
+	}
+	if errors.Is(err, io.EOF) {
+		return errors.New("the server closed the connection")
+	}
+	return err
+}

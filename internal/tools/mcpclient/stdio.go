@@ -1,0 +1,160 @@
+package mcpclient
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/rs/zerolog"
+
+	"github.com/toolbus/toolbus/internal/config"
+	"github.com/toolbus/toolbus/internal/sandbox/procgroup"
+)
+
+// exitGrace is how long a server has to exit once its input closes, and again once it is signalled.
+const exitGrace = time.Second
+
+// process is a stdio server as an mcp.Connection. Unlike the SDK's, it skips lines that are not JSON-RPC.
+type process struct {
+	group  *procgroup.Group
+	stdin  *os.File
+	stdout *os.File
+	lines  *bufio.Scanner
+	stderr *chatter
+	log    zerolog.Logger
+	// writing is held while a message goes out, which may be after its sender has given up.
+	writing chan struct{}
+	tasks   sync.WaitGroup
+}
+
+func startProcess(server config.MCPServer, log zerolog.Logger) (*process, error) {
+	cmd, err := command(server)
+	if err != nil {
+		return nil, err
+	}
+	inRead, inWrite, inErr := os.Pipe()
+	outRead, outWrite, outErr := os.Pipe()
+	errRead, errWrite, errErr := os.Pipe()
+	defer closeFiles(inRead, outWrite, errWrite)
+	var group *procgroup.Group
+	if err = errors.Join(inErr, outErr, errErr); err == nil {
+		cmd.Stdin, cmd.Stdout, cmd.Stderr = inRead, outWrite, errWrite
+		group, err = procgroup.Start(cmd)
+	}
+	if err != nil {
+		closeFiles(inWrite, outRead, errRead)
+		return nil, fmt.Errorf("cannot start the server: %w", err)
+	}
+
+	log = log.Sample(&zerolog.BurstSampler{Burst: linesPerSecond, Period: time.Second})
+	p := &process{
+		group: group, stdin: inWrite, stdout: outRead, lines: bufio.NewScanner(outRead), stderr: newChatter(log),
+		log: log, writing: make(chan struct{}, 1),
+	}
+	p.lines.Buffer(make([]byte, 64<<10), maxMessageBytes)
+	p.tasks.Go(func() { p.stderr.read(errRead) })
+	p.tasks.Go(func() {
+		// Descendants hold the pipes open, and would hide the exit. One that left the group is not waited for.
+		<-group.Exited()
+		group.End(exitGrace / 4)
+		for _, pipe := range []*os.File{outRead, errRead} {
+			_ = pipe.SetReadDeadline(time.Now().Add(exitGrace))
+		}
+	})
+	return p, nil
+}
+
+func closeFiles(files ...*os.File) {
+	for _, file := range files {
+		_ = file.Close()
+	}
+}
+
+func (p *process) Read(context.Context) (jsonrpc.Message, error) {
+	for p.lines.Scan() {
+		if message, ok := decodeLine(p.lines.Bytes()); ok {
+			return message, nil
+		}
+		if line := clip(p.lines.Bytes()); line != "" {
+			p.log.Warn().Str("line", line).Msg("skipped a line of the MCP server's stdout that is not JSON-RPC")
+		}
+	}
+	if errors.Is(p.lines.Err(), bufio.ErrTooLong) {
+		return nil, fmt.Errorf("the server sent a message of over %d MiB", maxMessageBytes>>20)
+	}
+	return nil, p.explainEnd("the server closed its output")
+}
+
+func decodeLine(line []byte) (jsonrpc.Message, bool) {
+	line = bytes.ToValidUTF8(bytes.TrimPrefix(line, []byte("\uFEFF")), []byte("\uFFFD"))
+	message, err := jsonrpc.DecodeMessage(line)
+	return message, err == nil
+}
+
+// explainEnd says how the server exited and what it last wrote, or gives the symptom if it is still running.
+func (p *process) explainEnd(symptom string) error {
+	select {
+	case <-p.group.Exited():
+	case <-time.After(exitGrace):
+		return errors.New(symptom)
+	}
+	message := "the server exited"
+	if err := p.group.Wait(); err != nil {
+		message += " (" + err.Error() + ")"
+	}
+	if words := p.stderr.lastWords(); words != "" {
+		message += ": " + words
+	}
+	return errors.New(message)
+}
+
+func (p *process) Write(ctx context.Context, message jsonrpc.Message) error {
+	line, err := jsonrpc.EncodeMessage(message)
+	if err != nil {
+		return err
+	}
+	select {
+	case p.writing <- struct{}{}:
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	e := exchangeOf(ctx)
+	e.delivered.Store(true)
+	written := make(chan error, 1)
+	// A server that does not read blocks the write, and half a line cannot be taken back.
+	go func() {
+		defer func() { <-p.writing }()
+		n, err := p.stdin.Write(append(line, '\n'))
+		if err != nil {
+			e.delivered.Store(n >= len(line))
+			err = p.explainEnd("the server closed its input")
+		}
+		written <- err
+	}()
+	select {
+	case err := <-written:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (p *process) Close() error {
+	_ = p.stdin.Close()
+	select {
+	case <-p.group.Exited():
+	case <-time.After(exitGrace):
+	}
+	p.group.End(exitGrace)
+	_ = p.stdout.Close()
+	p.tasks.Wait()
+	return nil
+}
+
+func (*process) SessionID() string { return "" }

@@ -1,0 +1,117 @@
+package mount
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/toolbus/toolbus/internal/wire"
+
+	"github.com/toolbus/toolbus/bus/worker"
+	"github.com/toolbus/toolbus/internal/tools/mcpclient"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// extensionsKey is where, in a request's _meta, a server finds the extensions that its config names.
+const extensionsKey = "toolbus/extensions"
+
+// call runs a tool as it was defined when the daemon chose it.
+func (m *mount) call(ctx context.Context, t tool, call *worker.Call) (schemas.Answer, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(m.running, cancel)()
+	if t.takesTurns {
+		select {
+		case m.turn <- struct{}{}:
+			defer func() { <-m.turn }()
+		case <-ctx.Done():
+			return schemas.Answer{Stopped: true}, nil
+		}
+	}
+	answer, sessionWasOver := m.try(ctx, t, call)
+	if sessionWasOver {
+		answer, _ = m.try(ctx, t, call)
+	}
+	return answer, nil
+}
+
+// try sends the call once. If the session turns out to be over, the call did not run and may go to the next.
+func (m *mount) try(ctx context.Context, t tool, call *worker.Call) (answer schemas.Answer, sessionWasOver bool) {
+	live, failure := m.join(ctx, t)
+	if live == nil {
+		return schemas.Answer{Error: failure, Stopped: failure == nil}, false
+	}
+	defer live.calls.Done()
+	result, err := live.client.Call(ctx, mcpclient.Call{
+		Name: t.remote, Arguments: call.Arguments, InputSchema: t.InputSchema, Meta: metaFor(live.server.Extensions, call),
+		Progress: func(message string, count, total float64) { call.Count(count, total, message) },
+	})
+	refusal, answered := errors.AsType[*mcpclient.ServerError](err)
+	_, notRun := errors.AsType[*mcpclient.NotRunError](err)
+	switch {
+	case err == nil:
+		answer = answerOf(result)
+	case answered:
+		details, _ := wire.Marshal(map[string]any{"mcp_code": refusal.Code, "data": refusal.Data})
+		answer.Error = &schemas.Error{Code: codeServerError, Message: refusal.Message, Details: details}
+	case notRun:
+		answer.Error = unavailable(redact(live.server, err.Error()))
+		sessionWasOver = live.client.Err() != nil
+	default:
+		answer.Error = schemas.Errorf(schemas.CodeOutcomeUnknown, "%s", redact(live.server, err.Error()))
+	}
+	if ctx.Err() != nil && answer.Error != nil && answer.Error.Code != schemas.CodeOutcomeUnknown {
+		return schemas.Answer{Stopped: true}, false
+	}
+	return answer, sessionWasOver
+}
+
+// join counts the call in on the current session, and waits for one while the server restarts. It returns neither a
+// session nor an error if the context ends first.
+func (m *mount) join(ctx context.Context, t tool) (*session, *schemas.Error) {
+	for {
+		m.mu.Lock()
+		now, changed := m.status, m.changed
+		live := now.state() == schemas.SourceReady && now.session.client.Err() == nil
+		same := live && now.offer.has(t)
+		if same {
+			now.session.calls.Add(1)
+		}
+		m.mu.Unlock()
+		switch {
+		case same:
+			return now.session, nil
+		case live:
+			return nil, schemas.Errorf(schemas.CodePermissionChanged, "the server, or this tool of it, was changed or removed after the call was allowed")
+		case now.failure != "":
+			return nil, unavailable(now.failure)
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return nil, nil
+		}
+	}
+}
+
+func unavailable(why string) *schemas.Error {
+	return &schemas.Error{
+		Code: schemas.CodeUnavailable, Message: "the call did not run: " + why, Retryable: true,
+		Details: fmt.Appendf(nil, `{"reason":%q}`, schemas.UnavailableTemporarily),
+	}
+}
+
+func metaFor(named []string, call *worker.Call) map[string]any {
+	meta, extensions := map[string]any{}, map[string]json.RawMessage{}
+	for _, key := range named {
+		if value, given := call.Extensions[key]; given {
+			extensions[key] = value
+			meta[extensionsKey] = extensions
+		}
+	}
+	if call.Traceparent != "" {
+		meta["traceparent"] = call.Traceparent
+	}
+	return meta
+}

@@ -1,0 +1,177 @@
+package mount
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/toolbus/toolbus/internal/wire/retry"
+
+	"github.com/rs/zerolog"
+
+	"github.com/toolbus/toolbus/internal/config"
+	"github.com/toolbus/toolbus/internal/tools/mcpclient"
+)
+
+const (
+	// answerTimeout bounds the handshake, and each listing. A first run of npx or uvx downloads the server.
+	answerTimeout = time.Minute
+	// The first session, and one that lasted steadyAfter, is replaced at once. Otherwise the pause doubles, up to the longest.
+	steadyAfter    = time.Minute
+	shortestPause  = 500 * time.Millisecond
+	longestPause   = 30 * time.Second
+	burstWindow    = 50 * time.Millisecond
+	listAgainAfter = 5 * time.Second
+)
+
+var (
+	errNoAnswer = fmt.Errorf("the server did not answer within %.0f s", answerTimeout.Seconds())
+	// A client's file that names toolbus would otherwise have it mount its own tools, again and again.
+	errToolbus = errors.New("this server is toolbus itself: remove it from the file that toolbus reads")
+)
+
+// supervisor keeps one config of a server connected.
+type supervisor struct {
+	mount  *mount
+	server config.MCPServer
+	ctx    context.Context
+	stop   context.CancelFunc
+	done   chan struct{}
+}
+
+// session is one connection, and the calls that run on it.
+type session struct {
+	client *mcpclient.Client
+	server config.MCPServer
+	calls  sync.WaitGroup
+}
+
+func newSupervisor(m *mount, server config.MCPServer) *supervisor {
+	s := &supervisor{mount: m, server: server, done: make(chan struct{})}
+	s.ctx, s.stop = context.WithCancel(context.Background())
+	return s
+}
+
+func (s *supervisor) run() {
+	var wait time.Duration
+	var lastError string
+	for s.ctx.Err() == nil {
+		began := time.Now()
+		live, offer, err := connect(s.ctx, s.server, s.mount.log)
+		if err == nil {
+			s.mount.log.Info().Int("tools", len(offer.tools)).Str("protocol", offer.info.Protocol).Msg("MCP server connected")
+			err = s.follow(live, offer, lastError)
+		}
+		if live == nil {
+			wait = max(wait, shortestPause)
+		} else if time.Since(began) > steadyAfter {
+			wait = 0
+		}
+		if s.ctx.Err() == nil {
+			lastError = redact(s.server, err.Error())
+			s.mount.log.Warn().Str("error", lastError).Msg("MCP server is down")
+			if wait == 0 {
+				s.mount.publish(s, status{notice: "reconnecting after: " + lastError})
+			} else {
+				s.mount.publish(s, status{failure: lastError})
+			}
+		}
+		if live != nil {
+			s.drain(live)
+		}
+		if s.server.Problem != "" || errors.Is(err, errToolbus) {
+			return // only a change to the config can help
+		}
+		retry.Sleep(s.ctx, wait)
+		wait = min(max(2*wait, shortestPause), longestPause)
+	}
+}
+
+func (s *supervisor) drain(live *session) {
+	// Calls join a session under the lock, and none does once it is not the mount's.
+	s.mount.mu.Lock()
+	if s.mount.status.session == live {
+		s.mount.status.session = nil
+	}
+	s.mount.mu.Unlock()
+	live.calls.Wait()
+	live.client.Close()
+}
+
+func connect(ctx context.Context, server config.MCPServer, log zerolog.Logger) (*session, *offer, error) {
+	if server.Problem != "" {
+		return nil, nil, errors.New(server.Problem)
+	}
+	handshake, cancel := context.WithTimeoutCause(ctx, answerTimeout, errNoAnswer)
+	defer cancel()
+	client, err := mcpclient.Connect(handshake, server, log)
+	if err != nil {
+		return nil, nil, err
+	}
+	if client.Info.Name == "toolbus" {
+		client.Close()
+		return nil, nil, errToolbus
+	}
+	live := &session{client: client, server: server}
+	offer, err := live.list(ctx)
+	if err != nil {
+		client.Close()
+		return nil, nil, err
+	}
+	return live, offer, nil
+}
+
+func (s *session) list(ctx context.Context) (*offer, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, answerTimeout, errNoAnswer)
+	defer cancel()
+	listing, err := s.client.Tools(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return newOffer(s.server, s.client.Info, listing), nil
+}
+
+func (s *session) status(offer *offer, notice string) status {
+	ready := status{session: s, offer: offer, notice: notice}
+	if len(offer.tools) == 0 {
+		ready.failure = "the server offers no usable tools"
+		if len(offer.withheld) > 0 {
+			ready.failure += fmt.Sprintf(", and has %d that a filter or its own _meta withholds", len(offer.withheld))
+		}
+	}
+	return ready
+}
+
+// follow keeps the tools current until the session ends. It lists one at a time, so an older list never wins.
+func (s *supervisor) follow(live *session, offer *offer, lastError string) error {
+	steady := ""
+	if lastError != "" {
+		steady = "reconnected after: " + lastError
+	}
+	notice := steady
+	var listAgain <-chan time.Time
+	for {
+		s.mount.publish(s, live.status(offer, notice))
+		select {
+		case <-s.ctx.Done():
+			return s.ctx.Err()
+		case <-live.client.Done():
+			return live.client.Err()
+		case <-listAgain:
+		case <-live.client.Changed():
+			retry.Sleep(s.ctx, burstWindow)
+		}
+		select {
+		case <-live.client.Changed():
+		default:
+		}
+		switch next, err := live.list(s.ctx); {
+		case err == nil:
+			offer, notice, listAgain = next, steady, nil
+		case live.client.Err() == nil:
+			notice, listAgain = "the list of tools may be out of date: "+redact(s.server, err.Error()), time.After(listAgainAfter)
+		}
+	}
+}

@@ -1,0 +1,157 @@
+package workspace
+
+import (
+	"context"
+
+	"github.com/toolbus/toolbus/bus/worker"
+	"github.com/toolbus/toolbus/internal/tools/workspace/text"
+	"github.com/toolbus/toolbus/internal/tools/workspace/tree"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// change is a write or an edit. The plan and the call share it, so that the preview is what happens.
+type change interface {
+	file() string
+	encoding() (text.Encoding, error)
+	apply(before version) (changed, error)
+}
+
+// changed is the outcome of a change.
+type changed struct {
+	after version
+	// basis is a fingerprint of what the change replaces, and serves as its precondition.
+	basis   string
+	summary string
+}
+
+// basisOfFailure is the precondition of a change that a person was told would fail. No change has it as its basis.
+const basisOfFailure = "fails"
+
+// planChange previews a change on the file as the batch's earlier calls will leave it. Whatever the file holds, it
+// succeeds: its errors reach the agent, who may not be allowed to learn that.
+func (w *Workspace) planChange(request *schemas.PlanRequest, change change) (schemas.Plan, error) {
+	encoding, err := change.encoding()
+	if err != nil {
+		return schemas.Plan{}, err
+	}
+	path, err := w.tree.Resolve(change.file())
+	if err != nil {
+		return schemas.Plan{}, fileError(change.file(), err)
+	}
+	plan := schemas.Plan{Permissions: writing.permissions(path)}
+
+	var outcome changed
+	before, err := load(path)
+	before, afterCommand := w.replay(request.Earlier, path, before)
+	if err == nil {
+		outcome, err = change.apply(before)
+	}
+	switch {
+	case err == nil:
+		plan.Preview, plan.Precondition = previewChange(path.Real, before, outcome.after, encoding), outcome.basis
+		plan.Warning = hardLinkNote(path)
+	case afterCommand:
+		plan.Preview = previewText("There is no diff to show until an earlier command has run. As things stand, %s", fileError(path.Name, err))
+	default:
+		plan.Preview, plan.Precondition = previewText("This will fail with %s", fileError(path.Name, err)), basisOfFailure
+		// Nobody should be asked to allow a write that is refused. All that is left of the call is to say why, which
+		// tells something about the file, so it needs what a read does.
+		if isEncodingError(err) {
+			plan.Permissions = reading.permissions(path)
+		}
+	}
+	return plan, nil
+}
+
+// hardLinkNote tells of the names that a change leaves behind. Writing through to them would change files that the
+// call has no permission for, and that may lie outside the workspace, as a package manager's store does.
+func hardLinkNote(path tree.Path) string {
+	others := path.OtherLinks()
+	if others == 0 {
+		return ""
+	}
+	return "The old content stays in " + count(others, "other hard link") + " to this file."
+}
+
+// replay makes the earlier calls' changes to one file, in memory, and reports whether a command is among them.
+func (w *Workspace) replay(earlier []schemas.Call, path tree.Path, current version) (_ version, command bool) {
+	for _, call := range earlier {
+		command = command || call.Name == commandToolName
+		change, isChange := decodeChange(call)
+		if !isChange {
+			continue
+		}
+		if change.file() != path.Name {
+			if other, err := w.tree.Resolve(change.file()); err != nil || other.Real != path.Real {
+				continue
+			}
+		}
+		if outcome, err := change.apply(current); err == nil {
+			current = outcome.after
+		}
+	}
+	return current, command
+}
+
+func decodeChange(call schemas.Call) (change, bool) {
+	switch call.Name {
+	case writeTool.Name:
+		in, err := worker.Decode[writeIn](call.Arguments)
+		return in, err == nil
+	case editTool.Name:
+		in, err := worker.Decode[editIn](call.Arguments)
+		return in, err == nil
+	}
+	return nil, false
+}
+
+func (w *Workspace) makeChange(ctx context.Context, call *worker.Call, change change) (string, error) {
+	name := change.file()
+	path, err := w.authorise(call, name, writing)
+	if err != nil {
+		if readable, denied := w.authorise(call, name, reading); denied == nil {
+			return "", explainRefusal(readable, change)
+		}
+		return "", err
+	}
+	defer path.Lock()()
+
+	before, err := load(path)
+	if err != nil {
+		return "", fileError(name, err)
+	}
+	outcome, err := change.apply(before)
+	switch {
+	case err != nil:
+		return "", fileError(name, err)
+	case outcome.after.equal(before): // as when a write is repeated after a crash
+		outcome.summary = "already has this content"
+	case call.Precondition != "" && call.Precondition != outcome.basis:
+		return "", schemas.Errorf(schemas.CodePermissionChanged,
+			"%q is no longer as it was in the diff that was approved, so it was left alone: read it again", name)
+	case ctx.Err() != nil:
+		return "", context.Cause(ctx)
+	default:
+		if note := hardLinkNote(path); note != "" {
+			outcome.summary += ". " + note
+		}
+		if err := path.Replace(outcome.after.data); err != nil {
+			return "", fileError(name, err)
+		}
+	}
+	summary := path.Name + ": " + outcome.summary
+	call.SetSummary(summary)
+	return summary, nil
+}
+
+// explainRefusal is the outcome of a change whose plan refused it, and so asked only to read.
+func explainRefusal(path tree.Path, change change) error {
+	before, err := load(path)
+	if err == nil {
+		_, err = change.apply(before)
+	}
+	if err != nil {
+		return fileError(change.file(), err)
+	}
+	return schemas.Errorf(schemas.CodePermissionChanged, "%q is not as it was when this call was planned, so it was left alone: call again", change.file())
+}

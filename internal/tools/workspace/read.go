@@ -1,0 +1,181 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/toolbus/toolbus/bus/worker"
+	"github.com/toolbus/toolbus/internal/tools/workspace/text"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+const (
+	// maxRead keeps a result within the daemon's limit even if JSON must escape every byte.
+	maxRead  = 8 << 20
+	maxImage = 5 << 20
+)
+
+// imageTypes are those that models take.
+var imageTypes = []string{"image/png", "image/jpeg", "image/gif", "image/webp"}
+
+var readTool = worker.Tool{
+	Name: "read_file", DisplayName: "Read file",
+	Description: "Read a text file, whole or a range of its lines, or look at an image.",
+	Hints:       schemas.Hints{ReadOnly: new(true), OpenWorld: new(false)},
+}
+
+type readIn struct {
+	Path     string `json:"path" jsonschema:"the file, relative to the workspace"`
+	Offset   int    `json:"offset,omitempty" jsonschema:"the first line to read, counting from 1"`
+	Limit    int    `json:"limit,omitempty" jsonschema:"how many lines to read; all of them by default"`
+	Encoding string `json:"encoding,omitempty" jsonschema:"only for a file that is not UTF-8: its encoding, such as windows-1252, shift_jis or utf-16le"`
+}
+
+func (in readIn) check() error {
+	if in.Offset < 0 || in.Limit < 0 {
+		return invalid("offset and limit count lines, and cannot be negative")
+	}
+	if _, err := lookupEncoding(in.Encoding); err != nil {
+		return err
+	}
+	return checkPath(in.Path)
+}
+
+func checkPath(path string) error {
+	if path == "" {
+		return invalid("path is empty")
+	}
+	return nil
+}
+
+func (w *Workspace) planRead(_ context.Context, _ *schemas.PlanRequest, in readIn) (schemas.Plan, error) {
+	if err := in.check(); err != nil {
+		return schemas.Plan{}, err
+	}
+	return w.planAccess(in.Path, reading)
+}
+
+func (w *Workspace) read(ctx context.Context, call *worker.Call, in readIn) (string, error) {
+	encoding, err := lookupEncoding(in.Encoding)
+	if err != nil {
+		return "", err
+	}
+	path, err := w.authorise(call, in.Path, reading)
+	if err != nil {
+		return "", err
+	}
+	file, info, err := path.Open()
+	if err != nil {
+		return "", fileError(in.Path, err)
+	}
+	defer file.Close()
+
+	part := excerpt{first: max(in.Offset, 1), limit: in.Limit}
+	scanner := text.Scanner{MaxLine: maxRead, Encoding: encoding}
+	err = scanner.Scan(ctx, file, info.Size(), func(line text.Line) bool {
+		// A file that could be edited is checked to its end. In a larger one, that would make every excerpt slow.
+		return part.add(line) || info.Size() <= text.MaxDocument
+	})
+	if isEncodingError(err) && part.text.Len() > 0 && !part.invalid {
+		part.note(fmt.Sprintf("[The file %s.]", err))
+		err = nil
+	}
+	switch {
+	case errors.Is(err, text.ErrBinary):
+		return readBinary(call, path.Name, file, info.Size())
+	case err != nil:
+		return "", fileError(in.Path, err)
+	case part.first > max(part.last, 1):
+		return "", invalid("offset is %d, but %q has %s", in.Offset, in.Path, count(part.last, "line"))
+	case part.first == 1 && !part.more:
+		call.SetSummary(path.Name + ": " + count(part.last, "line"))
+	default:
+		call.SetSummary(fmt.Sprintf("%s: lines %d to %d", path.Name, part.first, part.last))
+	}
+	return part.text.String(), nil
+}
+
+// excerpt collects a range of lines.
+type excerpt struct {
+	first, limit int
+	text         strings.Builder
+	// last is the number of the last line that was taken or passed over, and more says that the file goes on.
+	last int
+	more bool
+	// invalid says that a line in the range is not text.
+	invalid bool
+}
+
+// note adds a line that is not the file's.
+func (e *excerpt) note(note string) {
+	if !strings.HasSuffix(e.text.String(), "\n") {
+		e.text.WriteByte('\n')
+	}
+	e.text.WriteString(note)
+}
+
+func (e *excerpt) add(line text.Line) bool {
+	switch {
+	case e.more, line.Number < e.first:
+	case e.limit > 0 && line.Number-e.first == e.limit:
+		e.more = true
+	case line.Invalid:
+		e.more, e.invalid = true, true
+	case line.Clipped && line.Number == e.first:
+		e.more, e.last = true, line.Number
+		fmt.Fprintf(&e.text, "%s\n[Line %d is cut at %d MiB. Any others start at offset %d.]", line.Text, line.Number, maxRead>>20, line.Number+1)
+	case line.Clipped || e.text.Len()+len(line.Text) > maxRead:
+		e.more = true
+		fmt.Fprintf(&e.text, "[One read gives %d MiB at most. The file goes on at offset %d.]", maxRead>>20, line.Number)
+	default:
+		e.text.Write(line.Text)
+	}
+	if !e.more {
+		e.last = line.Number
+	}
+	return !e.more
+}
+
+func readBinary(call *worker.Call, name string, file *os.File, size int64) (string, error) {
+	wanted := size
+	if size > maxImage {
+		wanted = 512 // all that it takes to tell the type
+	}
+	data, err := io.ReadAll(io.NewSectionReader(file, 0, wanted))
+	if err != nil {
+		return "", fileError(name, err)
+	}
+	description := describeBinary(call, data, size)
+	call.SetSummary(name + ": " + description)
+	return "[" + description + "]", nil
+}
+
+// describeBinary says what data is, which may be just the start of so many bytes. It adds a whole image to the result.
+func describeBinary(call *worker.Call, data []byte, size int64) string {
+	mediaType := http.DetectContentType(data)
+	if strings.HasPrefix(mediaType, "text/") { // it only starts like text
+		mediaType = "application/octet-stream"
+	}
+	facts := mediaType + ", " + count(int(size), "byte")
+	switch {
+	case !slices.Contains(imageTypes, mediaType):
+		return "binary file, not shown: " + facts
+	case int64(len(data)) < size:
+		return "image too large to show: " + facts
+	}
+	call.AddContent(schemas.Content{Type: "image", Data: data, MIMEType: mediaType})
+	return "image: " + facts
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
