@@ -8,123 +8,153 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/executor/internal/admission"
 	"github.com/toolbus/toolbus/executor/internal/batch"
 	"github.com/toolbus/toolbus/executor/internal/journal"
+	"github.com/toolbus/toolbus/executor/internal/recovery"
+	"github.com/toolbus/toolbus/internal/wire/retry"
 	"github.com/toolbus/toolbus/schemas"
 )
 
 const (
-	// linger is how long an answer waits for the others of its batch, so that they share one write.
+	// linger is how long a worker's answer waits for the others of its batch, so that they share one write.
 	linger = 5 * time.Millisecond
-	// ownerPoll and watcherPoll bound how late an actor sees another daemon's record when the news of it is lost.
+	// ownerPoll and watcherPoll bound how late an actor sees another daemon's record when it is not told of it.
 	ownerPoll   = 3 * time.Second
 	watcherPoll = time.Second
 )
 
-// actor drives one batch's machine while this daemon owns the batch, or someone here waits on it.
+// actor drives one batch's machine while this daemon owns the batch, or someone here waits on it. Only the actor's own
+// goroutine touches it. Read step first.
 type actor struct {
-	e   *Executor
+	*parts
+	box *mailbox
 	key batch.Key
 	// agent is journal.AnyAgent until the batch is loaded, if all that is known is an id.
 	agent string
 
-	inbox  []input // guarded by e.mu
-	signal chan struct{}
-
 	machine *batch.Machine
 	world   world
-	// loadedAt is when the machine was last known to match the journal.
+	// loadedAt is when the machine was last known to match the journal, and stale says that it may no longer.
 	loadedAt time.Time
 	stale    bool
 	owning   bool
 	panicked bool
 
+	// commands wait for the next step. Those that are stored and wait for an outcome move to waiters.
 	commands []*command
 	waiters  []*command
-	// lingerUntil is set while answers wait for company.
+	// lingerUntil is set while answers wait for the others of their batch.
 	lingerUntil time.Time
 	// uploads names the chunks behind answers that have yet to be stored.
 	uploads map[schemas.Attempt]string
 
-	listeners []*nats.Subscription
-	watch     *nats.Subscription
-	pass      *pass
-	tracking  tracking
+	// listeners hear answers that are addressed to a dead daemon, and watch hears the batch's events from another.
+	listeners   []*nats.Subscription
+	watch       *nats.Subscription
+	reservation *admission.Reservation
+	tracker     recovery.Tracker
 }
 
-func newActor(e *Executor, address journal.Address) *actor {
-	a := &actor{e: e, key: address.Key, agent: address.Agent, signal: make(chan struct{}, 1), stale: true}
-	a.world.actor = a
+func newActor(p *parts, address journal.Address, box *mailbox) *actor {
+	a := &actor{parts: p, box: box, key: address.Key, agent: address.Agent, stale: true, tracker: p.recovery.NewTracker()}
+	a.world = world{parts: p, wake: a.wakeForStep}
 	a.newMachine()
 	return a
 }
 
 func (a *actor) newMachine() {
-	a.machine = batch.NewMachine(batch.Fold(a.key, nil), a.e.id, &a.world, time.Duration(a.e.options.Settings.QueueTimeout))
+	a.machine = batch.NewMachine(batch.Fold(a.key, nil), a.daemonID, &a.world, time.Duration(a.settings.QueueTimeout))
+	a.world.machine = a.machine
 }
 
 func (a *actor) address() journal.Address { return journal.Address{Agent: a.agent, Key: a.key} }
 
-// nudge makes the actor look again. It may be called from any goroutine.
-func (a *actor) nudge() { a.e.post(a.key, input{}) }
+// wakeForStep makes the actor take a step. It may be called from any goroutine.
+func (a *actor) wakeForStep() { a.mailboxes.post(a.key, input{}) }
 
-func (a *actor) wake() {
-	select {
-	case a.signal <- struct{}{}:
-	default:
+// step is the whole of an actor's work: store what follows from the commands and from how things stand, then act on it,
+// then answer.
+func (a *actor) step() {
+	unpublished, err := a.commit()
+	if err == nil {
+		a.setOwning(a.machine.Owns())
+		a.dispatch()
+		a.publishStarts(unpublished)
+		err = a.track()
 	}
+	for _, cmd := range a.commands {
+		switch {
+		case err != nil:
+			cmd.answer(nil, err)
+		case cmd.err != nil:
+			cmd.answer(nil, cmd.err)
+		default:
+			if cmd.stored != nil {
+				cmd.stored()
+			}
+			a.waiters = append(a.waiters, cmd)
+		}
+	}
+	a.commands = nil
+	if err != nil {
+		a.retryLater(err)
+		return
+	}
+	a.answerWaiters()
+	a.watchOtherDaemons()
 }
 
 func (a *actor) run() {
-	defer a.e.routines.Done()
-	defer a.leave()
+	defer a.release()
 	for !a.serve() {
 		continue
 	}
 }
 
-// serve reports whether the actor is done. It is not after a panic, which must cost no more than this batch.
+// serve takes steps until the actor is done. After a panic it returns false, and is called again.
 func (a *actor) serve() (done bool) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			a.survive(cause)
+			a.endAfterPanic(cause)
 		}
 	}()
 	for due := false; ; {
-		inbox, gone := a.e.takeInbox(a, !a.owning && len(a.waiters) == 0)
-		if gone {
+		inputs, removed := a.mailboxes.take(a.box, a.idle())
+		if removed {
 			return true
 		}
-		if a.e.life.Err() != nil {
-			a.hear(inbox)
+		urgent := a.receive(inputs)
+		if a.life.Err() != nil {
 			return true
 		}
-		if urgent := a.hear(inbox); urgent || due || !a.lingerUntil.IsZero() && !a.machine.Unanswered() {
+		if allAnswered := !a.lingerUntil.IsZero() && !a.machine.Unanswered(); urgent || due || allAnswered {
 			a.lingerUntil, due = time.Time{}, false
 			a.step()
-			continue
+		} else if !a.idle() {
+			due = a.sleep()
 		}
-		if !a.owning && len(a.waiters) == 0 {
-			continue
-		}
-		due = a.sleep()
 	}
 }
 
-// sleep lasts until something arrives or the executor closes, and reports whether it is time to look regardless.
+// idle reports whether nothing keeps the batch in memory, as when it has finished or waits only for a person.
+func (a *actor) idle() bool { return !a.owning && len(a.waiters) == 0 }
+
+// sleep lasts until an input arrives or the executor closes, and reports whether a step is due even without one.
 func (a *actor) sleep() (due bool) {
-	now := time.Now()
-	next := a.nextLook(now)
-	defer time.AfterFunc(next.Sub(now), a.wake).Stop()
-	<-a.signal
+	next := a.nextStep(time.Now())
+	select {
+	case <-a.box.signal:
+	case <-time.After(time.Until(next)):
+	}
 	return time.Until(next) <= 0
 }
 
-// hear takes in what has arrived, and reports whether any of it cannot wait.
-func (a *actor) hear(inbox []input) (urgent bool) {
+// receive takes in what has arrived, and reports whether any of it needs a step at once.
+func (a *actor) receive(inputs []input) (urgent bool) {
 	now := time.Now()
 	a.machine.At(now)
-	for _, in := range inbox {
+	for _, in := range inputs {
 		switch {
 		case in.reply != nil:
 			a.takeReply(in.reply)
@@ -135,7 +165,7 @@ func (a *actor) hear(inbox []input) (urgent bool) {
 			a.relayProgress(in.progress)
 		case in.command != nil:
 			a.commands, urgent = append(a.commands, in.command), true
-			// A batch's key is a hash of its agent too, so an agent that names the batch by its own ids is that agent.
+			// The key is a hash of the agent's name too, so any command that names an agent names the right one.
 			if in.command.agent != journal.AnyAgent {
 				a.agent = in.command.agent
 			}
@@ -146,8 +176,8 @@ func (a *actor) hear(inbox []input) (urgent bool) {
 	return urgent
 }
 
-// nextLook is when to step even if nothing arrives.
-func (a *actor) nextLook(now time.Time) time.Time {
+// nextStep is when to step even if nothing arrives.
+func (a *actor) nextStep(now time.Time) time.Time {
 	next := now.Add(time.Minute)
 	earlier := func(at time.Time) {
 		if !at.IsZero() && at.Before(next) {
@@ -166,7 +196,7 @@ func (a *actor) nextLook(now time.Time) time.Time {
 // pollDue is when to look for other daemons' records, or zero if there can be none.
 func (a *actor) pollDue() time.Time {
 	switch {
-	case a.e.options.SoleDaemon:
+	case a.soleDaemon:
 		return time.Time{}
 	case a.owning:
 		return a.loadedAt.Add(ownerPoll)
@@ -175,34 +205,8 @@ func (a *actor) pollDue() time.Time {
 	}
 }
 
-// step stores all that follows from the commands and from how things stand, then acts on it, then answers.
-func (a *actor) step() {
-	a.world.grantsFresh = false
-	untold, err := a.settle()
-	if err == nil {
-		a.own(a.machine.Owns())
-		a.act()
-		a.announceStarts(untold)
-		err = a.track()
-	}
-	for _, cmd := range a.commands {
-		switch {
-		case err != nil:
-			cmd.answer(nil, err)
-		case cmd.err != nil:
-			cmd.answer(nil, cmd.err)
-		default:
-			if cmd.stored != nil {
-				cmd.stored()
-			}
-			a.waiters = append(a.waiters, cmd)
-		}
-	}
-	a.commands = nil
-	if err != nil {
-		a.setBack(err)
-		return
-	}
+// answerWaiters answers the commands whose wait is over.
+func (a *actor) answerWaiters() {
 	now := time.Now()
 	a.waiters = slices.DeleteFunc(a.waiters, func(waiter *command) bool {
 		if a.machine.Request == nil && waiter.until != nil {
@@ -215,58 +219,60 @@ func (a *actor) step() {
 		}
 		return over
 	})
-	a.watchOthers()
 }
 
-// setBack follows a step that failed. Nobody is shown the machine until it has been folded anew.
-func (a *actor) setBack(err error) {
-	a.distrust()
+// retryLater follows a step that failed. The machine may hold facts that were never stored, so those who wait get the
+// error and not a view of it.
+func (a *actor) retryLater(err error) {
+	a.invalidate()
 	for _, waiter := range a.waiters {
 		waiter.answer(nil, err)
 	}
 	a.waiters = nil
-	if a.owning && a.e.life.Err() == nil {
-		a.e.log.Warn().Err(err).Str("batch", string(a.key)).Msg("cannot go on with a batch; will keep trying")
-		pause(a.e.life, time.Second)
-		a.nudge()
+	if a.owning && a.life.Err() == nil {
+		a.log.Warn().Err(err).Str("batch", string(a.key)).Msg("cannot go on with a batch; will keep trying")
+		retry.Sleep(a.life, time.Second)
+		a.wakeForStep()
 	}
 }
 
-func (a *actor) own(owning bool) {
+func (a *actor) setOwning(owning bool) {
 	switch {
 	case owning && !a.owning:
-		a.e.owned.Add(1)
+		a.counts.owned.Add(1)
 	case !owning && a.owning:
-		a.e.owned.Add(-1)
+		a.counts.owned.Add(-1)
 	}
 	a.owning = owning
 }
 
-// watchOthers hears of other daemons' records through their events, while someone here waits on a batch that is not ours.
-func (a *actor) watchOthers() {
-	if a.e.options.SoleDaemon || a.owning || len(a.waiters) == 0 || a.watch != nil {
+// watchOtherDaemons subscribes to the batch's events while someone here waits on a batch that another daemon runs, so
+// that the wait ends as soon as that daemon has stored the outcome.
+func (a *actor) watchOtherDaemons() {
+	if a.soleDaemon || a.owning || len(a.waiters) == 0 || a.watch != nil {
 		return
 	}
-	// If this fails, or misses a record written just now, the poll finds it.
-	a.watch, _ = a.e.nc.Subscribe(bus.EventFilter(a.machine.Request.BatchRef), func(msg *nats.Msg) {
+	// If this fails, the poll finds the records.
+	a.watch, _ = a.nc.Subscribe(bus.EventFilter(a.machine.Request.BatchRef), func(msg *nats.Msg) {
 		if !strings.HasSuffix(msg.Subject, ".progress") {
-			a.e.post(a.key, input{stale: true})
+			a.mailboxes.post(a.key, input{stale: true})
 		}
 	})
-	a.e.post(a.key, input{stale: true})
+	// A record may have been written just before the subscription began.
+	a.mailboxes.post(a.key, input{stale: true})
 }
 
-// leave lets go of all that the actor holds.
-func (a *actor) leave() {
+// release lets go of all that the actor holds, and answers whoever still waits.
+func (a *actor) release() {
 	if a.owning {
-		a.e.left.Add(int64(a.machine.Unfinished()))
+		a.counts.left.Add(int64(a.machine.Unfinished()))
 	}
-	a.own(false)
+	a.setOwning(false)
 	a.world.vacateAll()
-	a.pass.release()
+	a.reservation.Release()
 	for _, sub := range append(a.listeners, a.watch) {
 		if sub != nil {
-			_ = sub.Unsubscribe() // fails only once the connection is closed
+			_ = sub.Unsubscribe() // This fails only once the connection is closed.
 		}
 	}
 	for _, cmd := range a.commands {

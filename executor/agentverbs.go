@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync/atomic"
 
+	"github.com/toolbus/toolbus/executor/internal/admission"
 	"github.com/toolbus/toolbus/executor/internal/batch"
 	"github.com/toolbus/toolbus/executor/internal/journal"
 	"github.com/toolbus/toolbus/schemas"
@@ -13,7 +14,7 @@ var errNoBatch = schemas.Errorf(schemas.CodeNotFound, "there is no such batch: i
 
 // Get waits for a batch.
 func (e *Executor) Get(ctx context.Context, ref schemas.BatchRef, wait Wait) (Report, error) {
-	return perform(ctx, e, addressOf(ref), command{
+	return perform(ctx, &e.parts, journal.AddressOf(ref), command{
 		wait: wait.For, until: func(b *batch.Batch) bool { return wait.over(b.State()) },
 	}, reportOf)
 }
@@ -21,9 +22,9 @@ func (e *Executor) Get(ctx context.Context, ref schemas.BatchRef, wait Wait) (Re
 // Cancel cancels a batch with its jobs, or the call at the index. It does not wait for running tools to stop.
 // If the batch has not come yet, the cancel is kept for it, and the report is of a completed batch with no calls.
 func (e *Executor) Cancel(ctx context.Context, ref schemas.BatchRef, index *int) (Report, error) {
-	return perform(ctx, e, addressOf(ref), command{change: func(a *actor) error {
-		if a.machine.Request == nil && !e.admission.takeRoom(callReserve) {
-			return overloaded("the store is full, so a cancel cannot be kept for a batch that has not come")
+	return perform(ctx, &e.parts, journal.AddressOf(ref), command{change: func(a *actor) error {
+		if a.machine.Request == nil && !e.admission.TakeRoom(admission.CallReserve) {
+			return admission.Overloaded("the store is full, so a cancel cannot be kept for a batch that has not come")
 		}
 		_, err := a.machine.Cancel(index)
 		return err
@@ -60,7 +61,7 @@ func (e *Executor) CancelJob(ctx context.Context, job Job) (schemas.Batch, error
 
 func (e *Executor) onJob(ctx context.Context, job Job, wait Wait, change func(*batch.Machine) error) (schemas.Batch, error) {
 	noJob := schemas.Errorf(schemas.CodeNotFound, "there is no job %.80q", job.ID)
-	address, ok := e.locate(batch.JobID, job.ID)
+	address, ok := e.recovery.Index.Locate(batch.JobID, job.ID)
 	if !ok {
 		return schemas.Batch{}, noJob
 	}
@@ -68,7 +69,7 @@ func (e *Executor) onJob(ctx context.Context, job Job, wait Wait, change func(*b
 		report, _ := b.JobReport(job.ID)
 		return report
 	}
-	return perform(ctx, e, address, command{
+	return perform(ctx, &e.parts, address, command{
 		change: func(a *actor) error {
 			found, ok := a.machine.JobReport(job.ID)
 			switch {
@@ -86,9 +87,7 @@ func (e *Executor) onJob(ctx context.Context, job Job, wait Wait, change func(*b
 
 // EndSession cancels a session's unfinished batches and jobs, and counts the batches.
 func (e *Executor) EndSession(ctx context.Context, agent, sessionID string) (int, error) {
-	addresses, err := e.unfinished(ctx, journal.SessionFilter(agent, sessionID), func(entry *openEntry) bool {
-		return entry.Agent == agent && entry.SessionID == sessionID
-	})
+	addresses, err := e.recovery.Unfinished(ctx, agent, sessionID)
 	if err != nil {
 		return 0, err
 	}
@@ -109,40 +108,10 @@ func (e *Executor) EndSession(ctx context.Context, agent, sessionID string) (int
 	return int(count.Load()), err
 }
 
-// unfinished lists at least the matching batches that are unfinished: those indexed, and those too young for that.
-func (e *Executor) unfinished(ctx context.Context, filter journal.Filter, match func(*openEntry) bool) ([]journal.Address, error) {
-	if err := e.journal.Confirm(ctx); err != nil {
-		return nil, err
-	}
-	open := map[journal.Address]bool{}
-	from := e.sweeper.swept() + 1
-	if err := e.index.mirror.Sync(ctx); err != nil {
-		return nil, err
-	}
-	for _, address := range e.index.find(match) {
-		open[address] = true
-	}
-	state, err := e.journal.State(ctx)
-	for err == nil && from <= state.LastSeq {
-		var entry *journal.Entry
-		if entry, err = e.journal.Next(ctx, filter, from); entry == nil {
-			break
-		}
-		open[entry.Address], from = entry.Open, entry.Sequence+1
-	}
-	var addresses []journal.Address
-	for address, isOpen := range open {
-		if isOpen {
-			addresses = append(addresses, address)
-		}
-	}
-	return addresses, err
-}
-
 // Abandon ends every unfinished call as unknown, and counts their batches. It is for a store that has been restored from
 // a backup, and comes in place of Recover.
 func (e *Executor) Abandon(ctx context.Context) (int, error) {
-	addresses, err := e.unfinished(ctx, journal.SessionFilter("", ""), func(*openEntry) bool { return true })
+	addresses, err := e.recovery.Unfinished(ctx, "", "")
 	if err != nil {
 		return 0, err
 	}
@@ -153,7 +122,5 @@ func (e *Executor) Abandon(ctx context.Context) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	// Nothing is unfinished now, so the next daemon need not read the whole journal again.
-	e.sweeper.moveTo(e.journal.Seen())
-	return len(addresses), e.sweeper.storeMark(ctx)
+	return len(addresses), e.recovery.MarkAllFinished(ctx)
 }

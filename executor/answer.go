@@ -5,11 +5,11 @@ import (
 	"errors"
 	"time"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/nats-io/nats.go"
 
 	"github.com/toolbus/toolbus/executor/internal/batch"
+	"github.com/toolbus/toolbus/internal/wire"
+	"github.com/toolbus/toolbus/internal/wire/retry"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -27,6 +27,7 @@ func openInto(msg *nats.Msg, value any) error {
 
 func noResponders(msg *nats.Msg) bool { return len(msg.Data) == 0 && msg.Header.Get("Status") == "503" }
 
+// takeReply gives the machine a worker's plan or answer. One for an attempt that is not running is dropped.
 func (a *actor) takeReply(reply *workerReply) {
 	index, ok := a.machine.Call(batch.CallKey, reply.callKey)
 	switch {
@@ -39,7 +40,7 @@ func (a *actor) takeReply(reply *workerReply) {
 		a.machine.Planned(reply.worker, index, reply.number, plan)
 	case !a.machine.Running(reply.worker, index, reply.number):
 	case noResponders(reply.msg):
-		a.e.options.Catalog.Unreachable(reply.worker, a.machine.Instance(index))
+		a.catalog.Unreachable(reply.worker, a.machine.Instance(index))
 		a.machine.Answered(reply.worker, index, reply.number, nil)
 	default:
 		a.machine.Answered(reply.worker, index, reply.number, a.readAnswer(index, reply))
@@ -61,7 +62,7 @@ func readPlan(msg *nats.Msg, tool string) *schemas.Plan {
 	return plan
 }
 
-// readAnswer takes an answer that cannot be read as no word on how the call ended.
+// readAnswer decodes an answer. One that cannot be read says nothing of how the call ended, so its outcome is unknown.
 func (a *actor) readAnswer(index int, reply *workerReply) *schemas.Answer {
 	answer := &schemas.Answer{}
 	err := openInto(reply.msg, answer)
@@ -73,34 +74,46 @@ func (a *actor) readAnswer(index int, reply *workerReply) *schemas.Answer {
 			a.uploads = map[schemas.Attempt]string{}
 		}
 		a.uploads[schemas.Attempt{CallKey: reply.callKey, Attempt: reply.number}] = answer.Upload
-		*answer, err = a.e.collect(reply.worker, answer.Upload)
+		*answer, err = a.collect(reply.worker, answer.Upload)
 	}
 	if err != nil {
-		a.e.log.Error().Err(err).Str("worker", reply.worker).Str("call", reply.callKey).Msg("cannot read a worker's answer")
+		a.log.Error().Err(err).Str("worker", reply.worker).Str("call", reply.callKey).Msg("cannot read a worker's answer")
 		return &schemas.Answer{Error: schemas.Errorf(schemas.CodeOutcomeUnknown, "its worker's answer could not be read")}
 	}
 	a.logInternal(index, reply, answer.Error)
 	return answer
 }
 
-// collect fetches an answer that was sent in chunks. It outwaits a store that is away for a moment.
-func (e *Executor) collect(worker, upload string) (schemas.Answer, error) {
-	ctx, cancel := context.WithTimeout(e.life, time.Minute)
+// collectRetry outwaits a store that is away for a moment. A refusal, such as of an upload that is not there, is final.
+var collectRetry = retry.Policy{First: 500 * time.Millisecond, If: func(err error) bool {
+	_, final := errors.AsType[*schemas.Error](err)
+	return !final
+}}
+
+// collect fetches an answer that was sent in chunks.
+func (a *actor) collect(worker, upload string) (answer schemas.Answer, err error) {
+	ctx, cancel := context.WithTimeout(a.life, largeResultTimeout)
 	defer cancel()
-	for {
-		answer, err := e.options.Results.Collect(ctx, worker, upload)
-		if _, final := errors.AsType[*schemas.Error](err); err == nil || final || ctx.Err() != nil {
-			return answer, err
-		}
-		pause(ctx, 500*time.Millisecond)
+	err = collectRetry.Do(ctx, func() (err error) {
+		answer, err = a.results.Collect(ctx, worker, upload)
+		return err
+	})
+	return answer, err
+}
+
+// Upload stores a chunk of a worker's large answer, if there is room.
+func (e *Executor) Upload(ctx context.Context, worker string, chunk schemas.UploadChunk) error {
+	if !e.admission.TakeRoom(int64(len(chunk.Data))) {
+		return schemas.Errorf(schemas.CodeTooLarge, "the store has no room for a result of %d bytes", chunk.Size)
 	}
+	return e.results.Upload(ctx, worker, chunk)
 }
 
 // discardUpload frees the chunks of an answer that is stored. Any that are missed expire by themselves.
 func (a *actor) discardUpload(worker string, attempt schemas.Attempt) {
 	if upload, ok := a.uploads[attempt]; ok {
 		delete(a.uploads, attempt)
-		_ = a.e.options.Results.Discard(a.e.life, worker, upload)
+		_ = a.results.Discard(a.life, worker, upload)
 	}
 }
 
@@ -113,14 +126,14 @@ func (a *actor) logInternal(index int, reply *workerReply, cause *schemas.Error)
 	if len(cause.Details) > 0 {
 		text += " " + string(cause.Details)
 	}
-	values, err := a.e.secrets.read(a.e.life, a.machine.Batch)
+	values, err := a.secrets.Read(a.life, a.machine.Batch)
 	if err != nil {
 		text = "withheld, since it cannot be checked for secrets: " + err.Error()
 	}
 	request := a.machine.Request
-	a.e.log.Error().Str("agent", request.Agent).Str("session", request.SessionID).Str("batch", request.BatchID).
+	a.log.Error().Str("agent", request.Agent).Str("session", request.SessionID).Str("batch", request.BatchID).
 		Int("index", index).Str("tool", request.Calls[index].Name).Str("worker", reply.worker).
-		Str("cause", values.redact(text)).Msg("a tool failed internally")
+		Str("cause", values.Redact(text)).Msg("a tool failed internally")
 }
 
 func (a *actor) relayProgress(progress *workerProgress) {

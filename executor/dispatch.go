@@ -4,21 +4,23 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/nats-io/nats.go"
 
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/executor/internal/batch"
+	"github.com/toolbus/toolbus/executor/internal/secrets"
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/schemas"
 )
 
-// act sends workers what the machine asks for.
-func (a *actor) act() {
+// dispatch sends workers what the machine asks for.
+func (a *actor) dispatch() { a.drive(a.sendActions) }
+
+func (a *actor) sendActions() {
 	// Extensions are read at each send, since a resend through any daemon may have refreshed them.
-	var extensions func() (*secretValues, error)
+	var extensions func() (*secrets.Values, error)
 	if a.machine.HasSecrets {
-		extensions = sync.OnceValues(func() (*secretValues, error) { return a.e.secrets.read(a.e.life, a.machine.Batch) })
+		extensions = sync.OnceValues(func() (*secrets.Values, error) { return a.secrets.Read(a.life, a.machine.Batch) })
 	}
 	for _, action := range a.machine.Actions() {
 		worker := a.machine.Request.Calls[action.Index].Tool.Worker
@@ -32,22 +34,22 @@ func (a *actor) act() {
 		case batch.SendCancel:
 			err = a.send(worker, action.Instance, action.Index, bus.CallCancel, "", attempt)
 		case batch.SendAck:
-			a.e.link.ack(worker, action.Instance, attempt)
+			a.workers.ack(worker, action.Instance, attempt)
 			a.discardUpload(worker, attempt)
 		case batch.Listen:
 			var sub *nats.Subscription
-			sub, err = a.e.nc.ChanSubscribe(replySubject(worker, action.Daemon, attempt.CallKey, "", action.Number), a.e.link.incoming)
+			sub, err = a.nc.ChanSubscribe(replySubject(worker, action.Daemon, attempt.CallKey, "", action.Number), a.workers.incoming)
 			a.listeners = append(a.listeners, sub)
 		}
-		if err != nil && a.e.life.Err() == nil {
-			a.e.log.Warn().Err(err).Str("worker", worker).Str("call", attempt.CallKey).Msg("cannot reach a worker")
+		if err != nil && a.life.Err() == nil {
+			a.log.Warn().Err(err).Str("worker", worker).Str("call", attempt.CallKey).Msg("cannot reach a worker")
 		}
 	}
 }
 
 func (a *actor) send(worker, instance string, index int, verb, reply string, data any) error {
 	envelope := wire.Envelope{Type: bus.CallType(verb), Traceparent: a.traceparent(index)}
-	return envelope.Publish(a.e.nc, bus.FamilyCall.Subject(worker, instance, verb), reply, data)
+	return envelope.Publish(a.nc, bus.FamilyCall.Subject(worker, instance, verb), reply, data)
 }
 
 // sendPlan asks the source's instances in turn, so that a dead one costs one repeat.
@@ -56,17 +58,17 @@ func (a *actor) sendPlan(action batch.Action) error {
 	if tool == nil {
 		return nil
 	}
-	instances := a.e.options.Catalog.Instances(tool)
+	instances := a.catalog.Instances(tool)
 	if len(instances) == 0 {
 		a.machine.Planned(tool.Worker, action.Index, action.Number, nil)
 		return nil
 	}
 	request := a.machine.PlanRequest(action.Index)
-	instance := instances[a.e.planTurn.Add(1)%uint64(len(instances))]
-	return a.send(tool.Worker, instance.ID, action.Index, bus.CallPlan, replySubject(tool.Worker, a.e.id, request.CallKey, planMark, action.Number), request)
+	instance := instances[a.workers.planTurn.Add(1)%uint64(len(instances))]
+	return a.send(tool.Worker, instance.ID, action.Index, bus.CallPlan, replySubject(tool.Worker, a.daemonID, request.CallKey, planMark, action.Number), request)
 }
 
-func (a *actor) sendInvoke(worker string, action batch.Action, extensions func() (*secretValues, error)) error {
+func (a *actor) sendInvoke(worker string, action batch.Action, extensions func() (*secrets.Values, error)) error {
 	invocation := a.machine.Invocation(action)
 	if extensions != nil && !action.ResumeOnly {
 		values, err := extensions()
@@ -79,10 +81,10 @@ func (a *actor) sendInvoke(worker string, action batch.Action, extensions func()
 			a.machine.Unsent(action)
 			return fault
 		}
-		invocation.Extensions = values.forCall(action.Index, tool.Extensions)
+		invocation.Extensions = values.ForCall(action.Index, tool.Extensions)
 	}
-	err := a.send(worker, action.Instance, action.Index, bus.CallInvoke, replySubject(worker, a.e.id, invocation.CallKey, "", action.Number), &invocation)
-	// After any other error, the bytes may be on their way.
+	err := a.send(worker, action.Instance, action.Index, bus.CallInvoke, replySubject(worker, a.daemonID, invocation.CallKey, "", action.Number), &invocation)
+	// Only these errors prove that nothing was sent. After any other, the worker may still get the invocation.
 	if errors.Is(err, nats.ErrMaxPayload) || errors.Is(err, nats.ErrReconnectBufExceeded) {
 		a.machine.Unsent(action)
 	}

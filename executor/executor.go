@@ -1,31 +1,42 @@
 // Package executor runs batches: it journals them, asks for permission, hands calls to workers, and recovers after a
 // crash. It is a part of the daemon, and may change in any release.
 //
-// Each batch in memory has an actor, a goroutine that drives its state machine (internal/batch). Verbs are commands to
-// that actor, which any daemon can start from the journal.
+// Each batch in memory has an actor, a goroutine that drives its state machine (internal/batch). A verb is a command to
+// that actor, which any daemon can start from the journal. The other packages under internal are parts that stand alone,
+// and this file puts them together.
 package executor
 
 import (
 	"context"
 	"errors"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nuid"
 	"github.com/rs/zerolog"
 
 	"github.com/toolbus/toolbus/catalog"
+	"github.com/toolbus/toolbus/executor/internal/admission"
 	"github.com/toolbus/toolbus/executor/internal/batch"
+	"github.com/toolbus/toolbus/executor/internal/history"
 	"github.com/toolbus/toolbus/executor/internal/journal"
 	"github.com/toolbus/toolbus/executor/internal/pool"
-	"github.com/toolbus/toolbus/internal/auth/identity"
+	"github.com/toolbus/toolbus/executor/internal/recovery"
+	"github.com/toolbus/toolbus/executor/internal/secrets"
 	"github.com/toolbus/toolbus/internal/config/settings"
 	"github.com/toolbus/toolbus/internal/storage/results"
 	"github.com/toolbus/toolbus/internal/storage/store"
+	"github.com/toolbus/toolbus/internal/wire/retry"
 	"github.com/toolbus/toolbus/permission"
 	"github.com/toolbus/toolbus/schemas"
+)
+
+// How often the executor's periodic tasks run.
+const (
+	sweepInterval   = time.Second
+	adoptInterval   = 500 * time.Millisecond
+	measureInterval = time.Second
+	secretsInterval = time.Minute
 )
 
 // Options are an executor's parts and limits.
@@ -35,13 +46,13 @@ type Options struct {
 	Catalog    *catalog.Catalog
 	Permission *permission.Engine
 	Results    *results.Store
+	Identities Identities
 	Log        zerolog.Logger
 	Version    string
 	// Key encrypts extensions at rest.
 	Key [32]byte
-	// SoleDaemon says that no other daemon shares the store, so that any other owner is dead.
+	// SoleDaemon says that no other daemon shares the store, so that any other owner of a batch is dead.
 	SoleDaemon bool
-	Identities Identities
 	// Room says how much the store holds and, if that is known, how much more it takes.
 	Room func(context.Context) (used, free int64, known bool, err error)
 	// Observer may be nil.
@@ -57,111 +68,104 @@ type Identities interface {
 
 // Executor is one daemon's share of running batches.
 type Executor struct {
-	options Options
-	id      string
-	nc      *nats.Conn
-	log     zerolog.Logger
+	parts
+	history   *history.Reader
+	prompts   *history.Prompts
+	retention *history.Retention
 
-	journal     *journal.Journal
-	pool        *pool.Pool
-	index       *openIndex
-	secrets     *secrets
-	peers       *peers
-	sweeper     *sweeper
-	admission   *admission
-	link        *link
-	checkpoints *store.Bucket[[]checkpoint]
-
-	// life ends at Close, and duty, for work that this daemon seeks out, already at Drain.
-	life     context.Context
-	endLife  context.CancelFunc
-	duty     context.Context
-	endDuty  context.CancelFunc
-	routines sync.WaitGroup
-
-	mu     sync.Mutex
-	actors map[batch.Key]*actor
-	closed bool
-
-	// freshRead is the sequence up to which every prompt is known to have been indexed.
-	freshRead atomic.Uint64
-	planTurn  atomic.Uint64
-	owned     atomic.Int64
-	succeeded atomic.Int64
-	failed    atomic.Int64
-	left      atomic.Int64
+	version   string
+	startedAt time.Time
+	// endLife ends parts.life, at Close, and endServing ends parts.serving, at Drain.
+	endLife, endServing context.CancelFunc
+	// tasks are the goroutines that Close waits for, other than the actors.
+	tasks sync.WaitGroup
 }
 
 // Open readies the executor's streams and subscriptions. Call Recover before giving it work.
-func Open(ctx context.Context, options Options) (_ *Executor, err error) {
-	e := &Executor{
-		options: options, id: nuid.Next(), nc: options.Store.Conn, log: options.Log, actors: map[batch.Key]*actor{},
-		pool: pool.New(options.Settings.PoolSize, options.Catalog.Instances),
-	}
+func Open(ctx context.Context, options Options) (*Executor, error) {
+	e := &Executor{version: options.Version, startedAt: time.Now(), parts: parts{
+		daemonID: nuid.Next(), soleDaemon: options.SoleDaemon, settings: options.Settings, nc: options.Store.Conn, log: options.Log,
+		catalog: options.Catalog, permission: options.Permission, results: options.Results, identities: options.Identities,
+		observer: options.Observer, pool: pool.New(options.Settings.PoolSize, options.Catalog.Instances), mailboxes: newMailboxes(),
+	}}
+	e.releasePrompts = e.releasePromptsCoveredBy
 	e.life, e.endLife = context.WithCancel(context.WithoutCancel(ctx))
-	e.duty, e.endDuty = context.WithCancel(e.life)
-	defer func() {
-		if err != nil {
-			e.Close()
-		}
-	}()
-	server := journal.Server{Lone: options.SoleDaemon, SyncsEach: options.Settings.Sync == settings.SyncAlways}
-	if e.journal, err = journal.Open(ctx, options.Store, server); err != nil {
+	e.serving, e.endServing = context.WithCancel(e.life)
+	if err := e.openParts(ctx, options); err != nil {
+		e.Close()
 		return nil, err
 	}
-	if e.index, err = openOpenIndex(ctx, options.Store); err != nil {
-		return nil, err
+	e.tasks.Go(func() { e.workers.receive(e.life) })
+	e.tasks.Go(e.followCatalog)
+	if !e.soleDaemon {
+		e.every(e.life, recovery.HeartbeatInterval, "tell other daemons that this one lives", e.recovery.Peers.Heartbeat)
 	}
-	if e.secrets, err = openSecrets(ctx, options.Store, options.Key); err != nil {
-		return nil, err
-	}
-	if e.sweeper, err = openSweeper(ctx, e); err != nil {
-		return nil, err
-	}
-	if e.checkpoints, err = store.OpenBucket[[]checkpoint](ctx, options.Store, "retention"); err != nil {
-		return nil, err
-	}
-	e.admission = newAdmission(e)
-	if e.peers, err = meetPeers(e); err != nil {
-		return nil, err
-	}
-	if e.link, err = openLink(e); err != nil {
-		return nil, err
-	}
-	e.routines.Go(e.followCatalog)
 	return e, nil
 }
 
-// Recover finds the batches that an earlier daemon left unfinished, and from then on looks after any that lose theirs.
-func (e *Executor) Recover(ctx context.Context) error {
-	if err := e.admission.measure(ctx); err != nil {
+func (e *Executor) openParts(ctx context.Context, options Options) (err error) {
+	server := journal.Server{Lone: options.SoleDaemon, SyncsEach: options.Settings.Sync == settings.SyncAlways}
+	if e.journal, err = journal.Open(ctx, options.Store, server); err != nil {
 		return err
 	}
-	// On a shared store the rest is left to the later sweeps, so that a backlog does not hold up takeovers.
-	if !e.options.SoleDaemon {
+	if e.secrets, err = secrets.Open(ctx, options.Store, options.Key); err != nil {
+		return err
+	}
+	if e.workers, err = openWorkerLink(e.nc, e.daemonID, e.mailboxes); err != nil {
+		return err
+	}
+	e.recovery, err = recovery.Open(ctx, recovery.Options{
+		Store: options.Store, Journal: e.journal, DaemonID: e.daemonID, SoleDaemon: e.soleDaemon, Self: e.Self,
+		Resume: e.resume, Loaded: e.mailboxes.has, Written: func(key batch.Key) { e.mailboxes.post(key, input{stale: true}) },
+	})
+	if err != nil {
+		return err
+	}
+	e.admission = admission.New(admission.Options{
+		MaxActive: e.settings.MaxActive, MaxUnfinished: e.settings.MaxUnfinished, Indexed: e.recovery.Index.Count, Room: options.Room, Log: e.log,
+	})
+	e.history = &history.Reader{
+		Journal: e.journal, Conn: e.nc, OldestOpen: e.recovery.OldestOpen, Removals: e.identities.Removals, Closing: e.life.Done(),
+	}
+	e.prompts = &history.Prompts{Journal: e.journal, Conn: e.nc, Index: e.recovery.Index, Complete: e.recovery.IndexPrompts, Reindex: e.resume}
+	e.retention, err = history.OpenRetention(ctx, options.Store, history.RetentionOptions{
+		Period: time.Duration(e.settings.Retention), Journal: e.journal, Results: e.results, OldestOpen: e.recovery.OldestOpen,
+	})
+	return err
+}
+
+// Recover resumes the batches that an earlier daemon left unfinished, and starts the periodic tasks.
+func (e *Executor) Recover(ctx context.Context) error {
+	if err := e.admission.Measure(ctx); err != nil {
+		return err
+	}
+	// On a shared store, what is not done in a moment is left to the later sweeps, so that a backlog delays no takeover.
+	if !e.soleDaemon {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, sweepInterval)
 		defer cancel()
 	}
-	if err := e.sweeper.sweepAll(ctx); err != nil && (e.options.SoleDaemon || errors.Is(err, store.ErrNewerFormat)) {
+	if err := e.recovery.SweepAll(ctx); err != nil && (e.soleDaemon || errors.Is(err, store.ErrNewerFormat)) {
 		return err
 	}
-	if err := e.withdrawRemoved(ctx); err != nil && e.options.SoleDaemon {
+	if err := e.cancelWorkOfRemovedAgents(ctx); err != nil && e.soleDaemon {
 		return err
 	}
-	e.every(e.duty, sweepInterval, "sweep the journal", e.sweeper.sweep)
-	e.every(e.duty, tendInterval, "tend waiting batches", e.tend)
-	e.every(e.life, measureInterval, "measure the store", e.admission.measure)
-	e.every(e.duty, trimInterval(e.retention()), "trim history", e.trim)
-	e.every(e.duty, orphanInterval, "remove unused extensions", e.removeOrphanSecrets)
+	e.every(e.serving, sweepInterval, "sweep the journal", e.recovery.Sweep)
+	e.every(e.serving, adoptInterval, "take over or expire waiting batches", e.recovery.AdoptOrphans)
+	e.every(e.life, measureInterval, "measure the store", e.admission.Measure)
+	e.every(e.serving, e.retention.Interval(), "trim history", e.retention.Trim)
+	e.every(e.serving, secretsInterval, "remove unused extensions", func(ctx context.Context) error {
+		return e.secrets.RemoveOrphans(ctx, e.journal, func(key batch.Key) bool { return e.recovery.Index.Get(key) != nil || e.mailboxes.has(key) })
+	})
 	return nil
 }
 
-// every runs a chore now and then at intervals. A failure is logged once, until the chore has worked again.
-func (e *Executor) every(ctx context.Context, interval time.Duration, what string, chore func(context.Context) error) {
-	e.routines.Go(func() {
-		for failing := false; ctx.Err() == nil; pause(ctx, interval) {
-			err := chore(ctx)
+// every runs a task now and then at intervals. A failure is logged once, until the task has worked again.
+func (e *Executor) every(ctx context.Context, interval time.Duration, what string, task func(context.Context) error) {
+	e.tasks.Go(func() {
+		for failing := false; ctx.Err() == nil; retry.Sleep(ctx, interval) {
+			err := task(ctx)
 			if err != nil && !failing && ctx.Err() == nil {
 				e.log.Warn().Err(err).Msg("cannot " + what + "; will keep trying")
 			}
@@ -170,31 +174,10 @@ func (e *Executor) every(ctx context.Context, interval time.Duration, what strin
 	})
 }
 
-// persist repeats a write that must happen, until it does or the executor closes.
-func (e *Executor) persist(what string, write func(context.Context) error) error {
-	for first := true; ; first = false {
-		err := write(e.life)
-		if err == nil || e.life.Err() != nil || errors.Is(err, store.ErrNewerFormat) {
-			return err
-		}
-		if first {
-			e.log.Warn().Err(err).Msg("cannot " + what + "; will keep trying")
-		}
-		pause(e.life, 500*time.Millisecond)
-	}
-}
-
-func pause(ctx context.Context, duration time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(duration):
-	}
-}
-
-// followCatalog lets queued calls go to instances that have just come.
+// followCatalog lets queued calls go to instances that have just announced themselves.
 func (e *Executor) followCatalog() {
 	for {
-		changed := e.options.Catalog.Changed()
+		changed := e.catalog.Changed()
 		e.pool.Dispatch()
 		select {
 		case <-e.life.Done():
@@ -206,9 +189,9 @@ func (e *Executor) followCatalog() {
 
 // Drain refuses new batches, and waits until none is running here or the context ends.
 func (e *Executor) Drain(ctx context.Context) {
-	e.endDuty()
-	for (e.owned.Load() > 0 || !e.admission.idle()) && ctx.Err() == nil {
-		pause(ctx, 10*time.Millisecond)
+	e.endServing()
+	for (e.counts.owned.Load() > 0 || !e.admission.Idle()) && ctx.Err() == nil {
+		retry.Sleep(ctx, 10*time.Millisecond)
 	}
 }
 
@@ -217,50 +200,14 @@ type Tally struct{ Succeeded, Failed, Left int64 }
 
 // Close stops all work, answers whoever waits with how things stand, and lets other daemons take over at once.
 func (e *Executor) Close() Tally {
-	e.mu.Lock()
-	e.closed = true
 	e.endLife()
-	for _, a := range e.actors {
-		a.wake()
+	e.mailboxes.close()
+	e.tasks.Wait()
+	if e.workers != nil {
+		e.workers.close()
 	}
-	e.mu.Unlock()
-	e.routines.Wait()
-	if e.link != nil {
-		e.link.close()
+	if e.recovery != nil {
+		e.recovery.Close()
 	}
-	if e.peers != nil {
-		e.peers.leave()
-	}
-	if e.sweeper != nil {
-		e.sweeper.close()
-	}
-	if e.index != nil {
-		e.index.mirror.Close()
-	}
-	return Tally{e.succeeded.Load(), e.failed.Load(), e.left.Load()}
-}
-
-// Status describes the live daemons and the store, and counts the prompts that the viewer may see.
-func (e *Executor) Status(ctx context.Context, viewer schemas.Identity) (schemas.DaemonStatus, error) {
-	state, err := e.journal.State(ctx)
-	if err == nil {
-		err = e.index.mirror.Sync(ctx)
-	}
-	status := schemas.DaemonStatus{Daemons: e.peers.list(), Storage: e.admission.storage()}
-	status.Storage.Records = state.Msgs
-	e.index.each(func(_ batch.Key, entry *openEntry) {
-		if identity.Sees(viewer, entry.Agent) {
-			status.WaitingPrompts += len(entry.Prompts)
-		}
-	})
-	return status, err
-}
-
-// messageRoom is how many bytes of data surely fit in a message with their envelope.
-func (e *Executor) messageRoom() int { return int(e.nc.MaxPayload()) - 16<<10 }
-
-// Ping reports whether the journal can be reached.
-func (e *Executor) Ping(ctx context.Context) error {
-	_, err := e.journal.State(ctx)
-	return err
+	return Tally{e.counts.succeeded.Load(), e.counts.failed.Load(), e.counts.left.Load()}
 }

@@ -3,14 +3,14 @@ package executor
 import (
 	"context"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nuid"
 
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/catalog"
+	"github.com/toolbus/toolbus/executor/internal/admission"
 	"github.com/toolbus/toolbus/executor/internal/batch"
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/permission"
 	"github.com/toolbus/toolbus/schemas"
 )
@@ -18,7 +18,7 @@ import (
 // Explain says how a call by the agent would be decided. It plans the call if its tool plans, and runs nothing.
 func (e *Executor) Explain(ctx context.Context, agent schemas.Identity, request schemas.ExplainRequest) (schemas.Explanation, error) {
 	var none schemas.Explanation
-	tool, fault := e.options.Catalog.Resolve(ctx, agent, request.Name)
+	tool, fault := e.catalog.Resolve(ctx, agent, request.Name)
 	if tool == nil {
 		return none, fault
 	}
@@ -41,12 +41,12 @@ func (e *Executor) Explain(ctx context.Context, agent schemas.Identity, request 
 	if err != nil {
 		return schemas.Explanation{
 			Source: tool.Source, Effect: schemas.EffectDeny, Reason: err.Error(),
-			Findings: []schemas.Finding{}, PolicyHash: e.options.Permission.PolicyHash(),
-		}, e.options.Permission.Sync(ctx)
+			Findings: []schemas.Finding{}, PolicyHash: e.permission.PolicyHash(),
+		}, e.permission.Sync(ctx)
 	}
 	call.Permissions = append(declared, planned...)
-	err = e.options.Permission.Sync(ctx)
-	verdict := e.options.Permission.Decide(call)
+	err = e.permission.Sync(ctx)
+	verdict := e.permission.Decide(call)
 	return schemas.Explanation{
 		Source: tool.Source, Effect: verdict.Effect, Reason: verdict.Reason,
 		Findings: append([]schemas.Finding{}, verdict.Findings...), Approvers: verdict.Approvers, PolicyHash: verdict.PolicyHash,
@@ -55,14 +55,14 @@ func (e *Executor) Explain(ctx context.Context, agent schemas.Identity, request 
 
 // planNow asks for one plan outside any batch.
 func (e *Executor) planNow(ctx context.Context, tool *catalog.Tool, call permission.Call) ([]schemas.Permission, error) {
-	silent := overloaded("no worker of %s said what the call needs", tool.Source)
-	instances := e.options.Catalog.Instances(tool)
+	silent := admission.Overloaded("no worker of %s said what the call needs", tool.Source)
+	instances := e.catalog.Instances(tool)
 	if len(instances) == 0 {
 		return nil, silent
 	}
 	callKey := "explain-" + nuid.Next()
 	replies := make(chan *nats.Msg, 1)
-	subject := replySubject(tool.Worker, e.id, callKey, planMark, 0)
+	subject := replySubject(tool.Worker, e.daemonID, callKey, planMark, 0)
 	sub, err := e.nc.ChanSubscribe(subject, replies)
 	if err != nil {
 		return nil, err

@@ -5,38 +5,46 @@ import (
 	"slices"
 
 	"github.com/toolbus/toolbus/executor/internal/batch"
+	"github.com/toolbus/toolbus/executor/internal/recovery"
 	"github.com/toolbus/toolbus/permission"
 	"github.com/toolbus/toolbus/schemas"
 )
 
-// A grant is stored and then looks for prompts, and a prompt is indexed and then looks for grants. However the two
-// overlap, one of them finds the other.
+// A new grant must release the waiting prompts that it covers, even those that are being asked at that moment. So a grant
+// is stored first and then the index is searched for prompts, and a prompt is indexed first and then checked against the
+// grants again. However the two overlap, one of them finds the other.
 
 // storeGrants keeps the grants of a reply that has won, and releases the other prompts that they cover. It is safe to repeat.
-func (e *Executor) storeGrants(grants []schemas.Grant) error {
+func (a *actor) storeGrants(grants []schemas.Grant) error {
 	if grants = permission.Repeatable(grants); len(grants) == 0 {
 		return nil
 	}
-	err := e.persist("store grants", func(ctx context.Context) error { return e.options.Permission.Store(ctx, grants) })
-	if err != nil {
-		return err
+	err := a.persist("store grants", func(ctx context.Context) error { return a.permission.Store(ctx, grants) })
+	if err == nil {
+		a.releasePrompts(grants)
 	}
-	e.routines.Go(func() {
-		err := e.index.mirror.Sync(e.life)
+	return err
+}
+
+func (e *Executor) releasePromptsCoveredBy(grants []schemas.Grant) {
+	mayBeCovered := func(entry *recovery.Entry) bool {
+		return len(entry.Prompts) > 0 && slices.ContainsFunc(grants, func(grant schemas.Grant) bool {
+			return entry.Matches(grant.Agent, grant.SessionID) && entry.Principal == grant.Principal
+		})
+	}
+	e.tasks.Go(func() {
+		err := e.recovery.Index.Sync(e.life)
 		if err == nil {
-			err = e.applyAll(e.life, e.index.find(func(entry *openEntry) bool {
-				return len(entry.Prompts) > 0 && slices.ContainsFunc(grants, entry.mayBeCoveredBy)
-			}), (*actor).releaseGranted)
+			err = e.applyAll(e.life, e.recovery.Index.Find(mayBeCovered), (*actor).releaseGranted)
 		}
-		e.noteUnreleased(err)
+		e.logUnreleased(err)
 	})
-	return nil
 }
 
 // lookForGrantsAgain follows a new prompt, whose calls may have been checked before a grant that covers them was stored.
 func (a *actor) lookForGrantsAgain() {
-	a.e.post(a.key, input{command: &command{
-		agent: a.agent, change: (*actor).releaseGranted, answer: func(_ *batch.Batch, err error) { a.e.noteUnreleased(err) },
+	a.mailboxes.post(a.key, input{command: &command{
+		agent: a.agent, change: (*actor).releaseGranted, answer: func(_ *batch.Batch, err error) { a.logUnreleased(err) },
 	}})
 }
 
@@ -45,12 +53,8 @@ func (a *actor) releaseGranted() error {
 	return nil
 }
 
-func (e *Executor) noteUnreleased(err error) {
-	if err != nil && e.life.Err() == nil {
-		e.log.Warn().Err(err).Msg("a prompt that a new grant covers may still wait")
+func (p *parts) logUnreleased(err error) {
+	if err != nil && p.life.Err() == nil {
+		p.log.Warn().Err(err).Msg("a prompt that a new grant covers may still wait")
 	}
-}
-
-func (entry *openEntry) mayBeCoveredBy(grant schemas.Grant) bool {
-	return grant.Agent == entry.Agent && grant.Principal == entry.Principal && (grant.SessionID == "" || grant.SessionID == entry.SessionID)
 }

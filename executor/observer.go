@@ -2,7 +2,6 @@ package executor
 
 import (
 	"github.com/toolbus/toolbus/executor/internal/batch"
-	"github.com/toolbus/toolbus/schemas"
 )
 
 // What an Observer is told. None of it holds arguments, outputs or extensions.
@@ -29,7 +28,7 @@ type Observer interface {
 }
 
 func (a *actor) observe(stored []batch.Staged) {
-	observer := a.e.options.Observer
+	observer := a.observer
 	if observer == nil {
 		return
 	}
@@ -46,11 +45,8 @@ func (a *actor) observe(stored []batch.Staged) {
 }
 
 func (a *actor) traceparent(index int) string {
-	if observer := a.e.options.Observer; observer != nil {
+	if observer := a.observer; observer != nil {
 		return observer.Traceparent(a.machine.Identity(), index)
 	}
 	return a.machine.Request.Traceparent
 }
-
-// Self describes this daemon and its load, from memory.
-func (e *Executor) Self() schemas.Daemon { return e.peers.self() }

@@ -1,6 +1,10 @@
 package batch
 
-import "time"
+import (
+	"time"
+
+	"github.com/toolbus/toolbus/schemas"
+)
 
 const (
 	// firstRepeat is when an unanswered invocation is first sent again to a resumable worker, in case it was lost.
@@ -13,7 +17,7 @@ const (
 // ActionKind is what a driver is to do.
 type ActionKind int
 
-// The kinds of action.
+// The kinds of action. Actions gives the messages to workers, and Needs gives the last three.
 const (
 	SendPlan ActionKind = iota
 	SendInvoke
@@ -21,35 +25,44 @@ const (
 	SendAck
 	// Listen asks for the answer that a worker will send to Daemon, which has gone.
 	Listen
+
+	// ShrinkResult asks that Result be stored whole, and cut down to its share of a message.
+	ShrinkResult
+	// RefreshGrants asks that World.Judge see every revocation that has been answered.
+	RefreshGrants
+	// RefreshCatalog asks that World.Available see every announcement that has been answered.
+	RefreshCatalog
 )
 
-// Action is a message to a worker about the call at Index.
+// Action is I/O that a machine asks of its driver, about the call at Index.
 type Action struct {
 	Kind  ActionKind
 	Index int
 	// Number is the attempt's, or the plan request's serial.
-	Number     int
-	Instance   string
+	Number   int
+	Instance string
+	// ResumeOnly marks a repeated invocation that may fetch an answer, but must not start the call.
 	ResumeOnly bool
 	Daemon     string
+	Result     *schemas.Result
 }
 
 // Actions returns what to send now. Everything staged must have been stored first.
 func (m *Machine) Actions() []Action {
-	actions := m.land(nil)
+	actions := m.retireAttempts(nil)
 	if !m.Owns() {
 		return actions
 	}
 	for i := range m.calls {
 		if c := &m.calls[i]; c.running != nil {
-			actions = m.pursue(actions, c, m.flights[c.attemptID()])
+			actions = m.sendAttempt(actions, c, m.flights[c.attemptID()])
 		}
 	}
 	return m.askPlans(actions)
 }
 
-// land forgets the attempts whose end is stored, and tells their workers.
-func (m *Machine) land(actions []Action) []Action {
+// retireAttempts forgets the attempts whose end is stored, and tells their workers.
+func (m *Machine) retireAttempts(actions []Action) []Action {
 	for i := range m.calls {
 		c := &m.calls[i]
 		for number := c.attempts; number > 0 && number >= c.attempts-1; number-- {
@@ -75,10 +88,14 @@ func (m *Machine) land(actions []Action) []Action {
 	return actions
 }
 
-// pursue sends an attempt, and what may follow while it has no answer.
-func (m *Machine) pursue(actions []Action, c *call, f *flight) []Action {
+// sendAttempt sends an invocation and, while that has no answer, any repeat or cancel that is due.
+func (m *Machine) sendAttempt(actions []Action, c *call, f *flight) []Action {
 	action := func(kind ActionKind) Action {
 		return Action{Kind: kind, Index: c.index, Number: c.attempts, Instance: c.running.Instance, Daemon: c.running.daemon}
+	}
+	due := f.mine && f.sends == 0 || c.running.Resumable && !m.now.Before(f.sendDue)
+	if due && c.check.Granted && m.waitsForGrants() {
+		return actions
 	}
 	if f.mine && f.sends == 0 {
 		if f.undelivered || m.now.After(c.running.StartBy) || !m.stillAllowed(c) {
@@ -118,7 +135,7 @@ func (m *Machine) noteSend(f *flight) {
 	f.sends++
 	// The pause grows with the attempt's age, so that a long call costs few repeats.
 	pause := min(max(m.now.Sub(f.attempt.at)/2, firstRepeat), maxRepeat)
-	if !f.stoppedAt.IsZero() || m.now.Before(f.adoptedAt.Add(patience)) {
+	if !f.stoppedAt.IsZero() || m.now.Before(f.adoptedAt.Add(workerGrace)) {
 		pause = urgentRepeat
 	}
 	f.sendDue = m.now.Add(pause)

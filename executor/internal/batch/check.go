@@ -32,13 +32,15 @@ func (m *Machine) checkCalls() {
 			continue
 		}
 		check := m.world.JudgeNew(i, m.waits[i].plan)
+		if m.provisional(&check) {
+			continue
+		}
 		if c.edited != nil {
 			c.judgeEdit(&check)
 		}
 		m.stage(Fact{Checked: &check})
-		m.waits[i].rest()
+		m.waits[i].stopClock()
 	}
-	m.endRefused()
 }
 
 // judgeEdit adjusts the check of arguments that an approver wrote.
@@ -46,7 +48,7 @@ func (c *call) judgeEdit(check *Check) {
 	if check.Effect == schemas.EffectAsk && !MayAnswer(check.Approvers, c.verdict.approver) {
 		check.Effect, check.Reason = schemas.EffectDeny, "the edited arguments need another approver: "+check.Reason
 	}
-	// What the person saw is still what must not have changed, as long as the call touches the same things.
+	// As long as the edited call touches the same things, they must still be as the person saw them in the preview.
 	check.Precondition = ""
 	if permission.Covers(c.shown.Permissions, check.Permissions) {
 		check.Precondition = c.shown.Precondition
@@ -112,10 +114,10 @@ func sameDecider(a, b schemas.Finding) bool {
 	return a.Effect == b.Effect && a.Rule == b.Rule && a.Grant == b.Grant
 }
 
-// stillAllowed is the last word before an invocation is sent. It comes after the start is stored, so that no call
-// starts on a grant whose revocation was answered first.
+// stillAllowed is the last check before an invocation is sent. It comes after the start is stored and the grants are
+// refreshed, so that no call starts on a grant whose revocation was answered first.
 func (m *Machine) stillAllowed(c *call) bool {
-	if c.cancelled || c.check.Granted && !m.world.RefreshGrants() {
+	if c.cancelled || c.check.Granted && m.grants == unreadable {
 		return false
 	}
 	newer, cause := m.recheck(c, nil)

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/toolbus/toolbus/schemas"
 )
 

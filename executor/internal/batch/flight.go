@@ -20,7 +20,7 @@ type attemptID struct{ index, number int }
 
 func (c *call) attemptID() attemptID { return attemptID{c.index, c.attempts} }
 
-// flight is what this daemon knows of an attempt. None of it is stored.
+// flight is what this daemon knows of an attempt that is in flight. None of it is stored.
 type flight struct {
 	attempt *attempt
 	// mine says that this machine staged the attempt, and so knows how often it has been sent.
@@ -80,7 +80,7 @@ func (m *Machine) followRunning() {
 			f = &flight{attempt: c.running, adoptedAt: m.now}
 			m.flights[c.attemptID()] = f
 		}
-		if f.mine && c.running.tenure != m.tenure {
+		if f.mine && c.running.ownerEpoch != m.ownerEpoch {
 			// Another daemon has owned the batch since, and may have sent the attempt too.
 			f.mine, f.undelivered, f.adoptedAt = false, false, m.now
 		}
@@ -99,9 +99,9 @@ func (m *Machine) follow(c *call, f *flight) {
 		m.world.Occupy(c.index, c.running.Instance)
 	case !m.world.InstanceAlive(c.Tool.Worker, c.running.Instance):
 		m.lose(c, "its worker went away while it ran")
-	case !f.mine && !c.running.Resumable && m.reached(f.adoptedAt.Add(patience)):
+	case !f.mine && !c.running.Resumable && m.reached(f.adoptedAt.Add(workerGrace)):
 		m.lose(c, "the daemon stopped while it ran, and its worker cannot be asked for the answer again")
-	case !f.stoppedAt.IsZero() && m.reached(f.stoppedAt.Add(stopGrace)) && m.reached(f.adoptedAt.Add(patience)):
+	case !f.stoppedAt.IsZero() && m.reached(f.stoppedAt.Add(stopGrace)) && m.reached(f.adoptedAt.Add(workerGrace)):
 		if c.repeatable() {
 			m.endStopped(c, nil)
 		} else {
@@ -176,7 +176,7 @@ func (m *Machine) release(c *call) {
 	}
 }
 
-// lose handles an attempt that may have run, and will never be answered.
+// lose ends an attempt that may have run, and will never be answered.
 func (m *Machine) lose(c *call, why string) {
 	switch {
 	case !c.repeatable():
@@ -188,7 +188,7 @@ func (m *Machine) lose(c *call, why string) {
 	default:
 		w := &m.waits[c.index]
 		w.avoid = c.running.Instance
-		w.rest()
+		w.stopClock()
 		w.dropPlan()
 		m.world.Vacate(c.index)
 		m.stage(Fact{Released: &Release{Index: c.index, Lost: true}})

@@ -1,7 +1,6 @@
 package batch
 
 import (
-	"slices"
 	"time"
 
 	"github.com/toolbus/toolbus/schemas"
@@ -10,12 +9,13 @@ import (
 const (
 	// lookInterval is how often a running batch looks whether its workers and tools are still there.
 	lookInterval = time.Second
-	// patience is how long a worker may take to come back: the catalog's period of silence.
-	patience = 6 * time.Second
+	// workerGrace is how long a worker may take to come back. It equals the silence after which the catalog counts one as lost.
+	workerGrace = 6 * time.Second
 )
 
-// Machine drives a batch for one daemon. Its driver repeats: At, any commands, Advance, store the Staged facts, Actions.
-// If they cannot be stored because another daemon wrote first, it calls Reset and begins again.
+// Machine runs a batch for one daemon. Its driver repeats: At, any commands, Advance, store the Staged facts, Actions.
+// After each command, Advance and Actions it looks at Needs. If the facts cannot be stored because another daemon wrote
+// first, it calls Reset and begins again.
 type Machine struct {
 	*Batch
 	self  string
@@ -27,9 +27,11 @@ type Machine struct {
 	wake   time.Time
 	staged []Staged
 	// storedOwner is the owner in the journal. Batch.Owner runs ahead of it, as staged facts do.
-	storedOwner string
-	waits       []wait
-	flights     map[attemptID]*flight
+	storedOwner     string
+	waits           []wait
+	flights         map[attemptID]*flight
+	needs           []Action
+	grants, catalog freshness
 }
 
 // Staged is a fact that has been applied, but not yet stored. Its event has no type if it makes none.
@@ -48,16 +50,16 @@ func NewMachine(b *Batch, self string, world World, queueTimeout time.Duration) 
 // Reset drops what was staged, and goes on from the batch as the journal has it.
 func (m *Machine) Reset(b *Batch) {
 	if m.Batch != nil && (m.Request == nil || b.Request == nil || m.Request.Salt != b.Request.Salt) {
-		m.standDown()
+		m.dropLocalState()
 		m.waits = nil
 	}
-	m.Batch, m.staged, m.storedOwner = b, nil, b.Owner
+	m.Batch, m.staged, m.needs, m.storedOwner = b, nil, nil, b.Owner
 	if m.waits == nil {
 		m.waits = make([]wait, len(b.calls))
 	}
 	for id, f := range m.flights {
 		c := &b.calls[id.index]
-		// An attempt that was only staged here does not exist, even if another daemon has since used its number.
+		// An attempt that was staged here and never stored must be forgotten, even if another daemon has since used its number.
 		unstored := id.number > c.attempts || id.number == c.attempts && f.mine && c.running != nil && c.running.daemon != m.self
 		if unstored || id.number < c.attempts-1 {
 			delete(m.flights, id)
@@ -72,10 +74,23 @@ func (m *Machine) Reset(b *Batch) {
 }
 
 // At sets the time for the steps that follow.
-func (m *Machine) At(now time.Time) { m.now = now }
+func (m *Machine) At(now time.Time) { m.now, m.grants, m.catalog = now, unread, unread }
 
 // Owns reports whether this daemon runs the batch.
 func (m *Machine) Owns() bool { return m.Owner == m.self }
+
+// phases are the parts of Advance, in order.
+var phases = []func(*Machine){
+	(*Machine).followRunning,
+	(*Machine).endPrompts,
+	(*Machine).endRefused,
+	(*Machine).checkCalls,
+	(*Machine).endRefused,
+	(*Machine).spreadDenial,
+	(*Machine).skipDependents,
+	(*Machine).openPrompt,
+	(*Machine).startReady,
+}
 
 // Advance stages all that follows from how things stand. It takes the batch over if its owner is gone.
 func (m *Machine) Advance() {
@@ -84,20 +99,18 @@ func (m *Machine) Advance() {
 		m.changeOwner("")
 	}
 	if !m.Open() || m.Owner != "" && !m.Owns() {
-		m.standDown()
+		m.dropLocalState()
 		return
 	}
 	m.changeOwner(m.self)
+	// One phase can give an earlier one more to do, so they all run until a round stages nothing.
 	for count := -1; count != len(m.staged); {
 		count = len(m.staged)
-		m.followRunning()
-		m.endPrompts()
-		m.endRefused()
-		m.checkCalls()
-		m.spreadDenial()
-		m.skipDependents()
-		m.openPrompt()
-		m.startReady()
+		for _, phase := range phases {
+			if phase(m); len(m.needs) > 0 {
+				return
+			}
+		}
 	}
 	m.complete()
 	if m.needsOwner() {
@@ -117,8 +130,8 @@ func (m *Machine) needsOwner() bool {
 	return false
 }
 
-// standDown forgets the work in hand, which is over or has passed to another daemon.
-func (m *Machine) standDown() {
+// dropLocalState frees the slots and forgets the attempts of a batch that has finished or has passed to another daemon.
+func (m *Machine) dropLocalState() {
 	for i := range m.waits {
 		m.world.Vacate(i)
 		m.waits[i] = wait{planSerial: m.waits[i].planSerial + 1}
@@ -130,10 +143,6 @@ func (m *Machine) stage(fact Fact) {
 	staged := Staged{Fact: fact}
 	if m.apply(&fact, m.now) {
 		staged.Event = m.event(&fact, m.now)
-	}
-	if len(m.staged) == cap(m.staged) {
-		// A quick batch stages three facts a call.
-		m.staged = slices.Grow(m.staged, 3*len(m.calls)+2)
 	}
 	m.staged = append(m.staged, staged)
 }
@@ -166,6 +175,7 @@ func (m *Machine) Record(count int, nonce string) *Record {
 func (m *Machine) Stored(record *Record) {
 	m.stored(record)
 	m.staged, m.storedOwner = m.staged[len(record.Facts):], record.Owner
+	m.grants = unread
 }
 
 // Wake is when to advance again if nothing else happens, or zero for never.

@@ -6,7 +6,7 @@ import "github.com/toolbus/toolbus/schemas"
 type obstacle int
 
 const (
-	clearWay obstacle = iota
+	noObstacle obstacle = iota
 	unfinishedCall
 	// unknownCall may still be running, so nothing ordered after it can ever start.
 	unknownCall
@@ -22,7 +22,7 @@ type lane struct {
 type lanes map[lane]obstacle
 
 func (l lanes) before(c *call) obstacle {
-	worst := clearWay
+	worst := noObstacle
 	if class := c.Tool.Hints.ConcurrencyClass; class != "" {
 		worst = l[lane{class: class}]
 	}

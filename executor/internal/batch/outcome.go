@@ -6,7 +6,7 @@ import (
 	"github.com/toolbus/toolbus/schemas"
 )
 
-// finish stages a call's result, filling in what the batch knows of it.
+// finish stages a call's result, filling in what the batch knows of it. One that is too large is staged by Shrunk.
 func (m *Machine) finish(c *call, result schemas.Result) {
 	c.describe(&result)
 	result.Attempts = c.starts
@@ -14,7 +14,10 @@ func (m *Machine) finish(c *call, result schemas.Result) {
 		result.DurationMS = max(m.now.Sub(c.running.at).Milliseconds(), 0)
 	}
 	m.world.Vacate(c.index)
-	m.world.Fit(&result)
+	if !m.world.Fits(&result) {
+		m.need(Action{Kind: ShrinkResult, Index: c.index, Result: &result})
+		return
+	}
 	m.stage(Fact{Finished: &result})
 }
 

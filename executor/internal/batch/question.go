@@ -27,6 +27,9 @@ func (m *Machine) Ask(worker, id string, request *schemas.AskRequest) error {
 	}
 	asked := &Question{ID: id, Attempt: request.Attempt}
 	asked.Check = m.world.Judge(index, &schemas.Plan{Permissions: request.Permissions, Preview: request.Preview}, true)
+	if m.provisional(&asked.Check) {
+		return nil
+	}
 	if asked.Check.Effect == schemas.EffectAsk {
 		asked.ExpiresAt = m.expiry(asked.Check.Expires)
 		if request.Reason != "" {
@@ -57,9 +60,8 @@ func (m *Machine) recheckQuestion(q *Question, approver string) []Check {
 	if m.world.Current(&q.Check) {
 		return nil
 	}
-	fresh := !q.Check.Granted || m.world.RefreshGrants()
 	check := m.world.Judge(q.Check.Index, &schemas.Plan{Permissions: q.Check.Permissions}, true)
-	if !fresh || check.Effect == schemas.EffectAsk &&
+	if q.Check.Granted && m.grants == unreadable || check.Effect == schemas.EffectAsk &&
 		(!MayAnswer(check.Approvers, approver) || !permission.Covers(q.Check.Asked, check.Asked)) {
 		check.Effect, check.Reason = schemas.EffectDeny, "a rule or grant that the answer rested on has changed"
 	}

@@ -40,6 +40,9 @@ func (m *Machine) Reply(reply *Reply) (schemas.PermissionDecided, error) {
 	case !m.now.Before(p.ExpiresAt):
 		return none, tooLate(&Decision{By: schemas.DecidedByExpiry})
 	}
+	if p.question != nil && !m.world.Current(&p.question.Check) && m.waitsForGrants() {
+		return none, nil
+	}
 	decision := m.decideAll(p, schemas.DecidedByPerson, reply.Decision)
 	decision.Approver, decision.OnBehalfOf = reply.Approver, reply.OnBehalfOf
 	decision.Reason, decision.Digest = reply.Reason, reply.Digest

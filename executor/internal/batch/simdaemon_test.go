@@ -20,6 +20,10 @@ type simDaemon struct {
 	commands []simCommand
 	inbox    []func()
 	storing  bool
+	// granted is this daemon's copy of the grant, which is brought up to date only when the machine asks.
+	granted bool
+	// knowsTools says that its copy of the catalog has the batch's tools.
+	knowsTools bool
 	// alarm tells the latest wake-up from those that it has replaced.
 	alarm int
 
@@ -36,7 +40,7 @@ type simCommand struct {
 
 func (s *simulation) startDaemon(slot int) {
 	s.serial++
-	d := &simDaemon{s: s, slot: slot, id: fmt.Sprint("daemon", s.serial), listening: map[string]bool{}}
+	d := &simDaemon{s: s, slot: slot, id: fmt.Sprint("daemon", s.serial), listening: map[string]bool{}, granted: s.granted, knowsTools: s.onlyDaemonsFail || s.chance(0.9)}
 	d.machine = NewMachine(Fold(KeyOf(s.request.BatchRef), nil), d.id, d, 30*time.Second)
 	s.daemons[slot] = d
 	d.look()
@@ -109,17 +113,62 @@ func (d *simDaemon) step() {
 	if len(commands) > 0 && d.machine.Request != nil {
 		d.reload()
 	}
-	d.settle(commands)
+	d.commit(commands)
 }
 
-func (d *simDaemon) settle(commands []simCommand) {
+func (d *simDaemon) commit(commands []simCommand) {
 	d.storing = true
 	d.machine.At(d.s.now())
-	for _, command := range commands {
-		command.change(d.machine)
+	d.runFrom(commands, 0)
+}
+
+func (d *simDaemon) runFrom(commands []simCommand, next int) {
+	if next == len(commands) {
+		d.drive(d.machine.Advance, func() { d.store(commands) })
+		return
 	}
-	d.machine.Advance()
-	d.store(commands)
+	d.drive(func() { commands[next].change(d.machine) }, func() { d.runFrom(commands, next+1) })
+}
+
+// drive repeats a step of the machine until it needs nothing. Meeting its needs takes time, in which the daemon may die.
+func (d *simDaemon) drive(step, then func()) {
+	step()
+	needs := d.machine.Needs()
+	if len(needs) == 0 {
+		then()
+		return
+	}
+	if d.s.clock < calm && d.s.chance(0.02) {
+		d.s.after(0, d.crash)
+	}
+	d.s.after(time.Millisecond+d.s.upTo(30*time.Millisecond), func() {
+		d.whenAwake(func() {
+			for _, need := range needs {
+				d.meet(need)
+			}
+			d.drive(step, then)
+		})
+	})
+}
+
+func (d *simDaemon) meet(need Action) {
+	s := d.s
+	s.note("%s meets %+v", d.id, need)
+	switch need.Kind {
+	case ShrinkResult:
+		s.covered["shrunk"], need.Result.Truncated = true, true
+		d.machine.Shrunk(need.Result)
+	case RefreshGrants:
+		ok := s.clock >= calm || s.chance(0.95)
+		if ok && !s.staleGrants {
+			s.covered["stale grant"] = s.covered["stale grant"] || d.granted != s.granted
+			d.granted = s.granted
+		}
+		d.machine.GrantsRefreshed(ok)
+	case RefreshCatalog:
+		s.covered["stale catalog"], d.knowsTools = true, true
+		d.machine.CatalogRefreshed()
+	}
 }
 
 // store appends what is staged, sometimes in several records, each of which takes time on its way there and back.
@@ -149,7 +198,7 @@ func (d *simDaemon) store(commands []simCommand) {
 				if !won {
 					s.covered["conflict"] = true
 					d.machine.Reset(s.stored())
-					d.settle(commands)
+					d.commit(commands)
 					return
 				}
 				d.machine.Stored(record)
@@ -173,6 +222,11 @@ func (s *simulation) append(by *simDaemon, data string) uint64 {
 			s.approversHear(prompt)
 		}
 	})
+	for _, fact := range record.Facts {
+		if result := fact.Finished; result != nil && s.tools[result.Index].large != result.Truncated {
+			s.breach("the result of call %d was stored whole though it is large, or cut though it is not", result.Index)
+		}
+	}
 	if b.Open() && !record.Open {
 		s.breach("record %d hides an unfinished batch from recovery", record.Sequence)
 	}
@@ -180,10 +234,15 @@ func (s *simulation) append(by *simDaemon, data string) uint64 {
 }
 
 func (d *simDaemon) act(commands []simCommand) {
+	d.drive(func() {
+		for _, action := range d.machine.Actions() {
+			d.carryOut(action)
+		}
+	}, func() { d.sleep(commands) })
+}
+
+func (d *simDaemon) sleep(commands []simCommand) {
 	d.storing = false
-	for _, action := range d.machine.Actions() {
-		d.carryOut(action)
-	}
 	for _, command := range commands {
 		if command.stored != nil {
 			command.stored(d.machine.Batch)
@@ -248,7 +307,12 @@ func (d *simDaemon) answer(id attemptID, answer *schemas.Answer) {
 	})
 }
 
-func (d *simDaemon) Available(int) *schemas.Error { return nil }
+func (d *simDaemon) Available(int) *schemas.Error {
+	if !d.knowsTools {
+		return Unavailable(schemas.UnavailableNoWorkers, "This daemon has not heard of the tool.")
+	}
+	return nil
+}
 
 func (d *simDaemon) JudgeNew(index int, plan *schemas.Plan) Check { return d.Judge(index, plan, false) }
 
@@ -258,7 +322,7 @@ func (d *simDaemon) Judge(index int, _ *schemas.Plan, midCall bool) Check {
 	switch {
 	case midCall:
 		check.Effect = schemas.EffectAsk
-	case tool.effect == schemas.EffectAsk && tool.byGrant && d.s.granted:
+	case tool.effect == schemas.EffectAsk && tool.byGrant && d.granted:
 		check.Effect, check.Granted = schemas.EffectAllow, true
 	}
 	check.Findings = []schemas.Finding{{Effect: check.Effect}}
@@ -269,11 +333,12 @@ func (d *simDaemon) Current(check *Check) bool {
 	return !check.Granted && check.PolicyHash == fmt.Sprint(d.s.policyVersion)
 }
 
-func (d *simDaemon) RefreshGrants() bool       { return d.s.clock >= calm || d.s.chance(0.95) }
+func (d *simDaemon) MayBeBehind() bool         { return true }
 func (d *simDaemon) PromptLife() time.Duration { return 20 * time.Second }
 func (d *simDaemon) Occupy(int, string)        {}
 func (d *simDaemon) Vacate(int)                {}
-func (d *simDaemon) Fit(*schemas.Result)       {}
+
+func (d *simDaemon) Fits(result *schemas.Result) bool { return !d.s.tools[result.Index].large }
 
 func (d *simDaemon) Reserve(int, string) (Instance, bool) {
 	w := d.s.workers[d.s.random.IntN(len(d.s.workers))]
@@ -283,7 +348,7 @@ func (d *simDaemon) Reserve(int, string) (Instance, bool) {
 // InstanceAlive is sometimes wrong, as a failure detector is.
 func (d *simDaemon) InstanceAlive(_, instance string) bool {
 	if w := d.s.worker(instance); w.dead {
-		return d.s.clock < w.diedAt+patience
+		return d.s.clock < w.diedAt+workerGrace
 	}
 	return d.s.clock >= calm || d.s.onlyDaemonsFail || d.s.chance(0.995)
 }

@@ -45,6 +45,7 @@ func TestSimulation(t *testing.T) {
 	for _, what := range []string{
 		"success", "error", "denied", "timeout", "cancelled", "unknown", "skipped", "permission_changed", "permission_expired",
 		"takeover", "conflict", "repeat answered", "retried", "edited", "job", "mid-call prompt", "released by grant",
+		"shrunk", "stale grant", "stale catalog",
 	} {
 		if seen[what] == 0 && *onlySeed < 0 {
 			t.Errorf("no schedule reached %q, so the simulation says nothing about it", what)
@@ -52,22 +53,26 @@ func TestSimulation(t *testing.T) {
 	}
 }
 
-// A check that cannot fail proves nothing: without either safeguard, some schedule must break a promise.
+// A check that cannot fail proves nothing: without any one safeguard, some schedule must break a promise.
 func TestSimulationNoticesAMissingSafeguard(t *testing.T) {
 	t.Parallel()
-	for name, sabotage := range map[string]func(*simulation){
-		"the fence":           func(s *simulation) { s.unfenced = true },
-		"the worker's dedupe": func(s *simulation) { s.forgetful = true },
+	for _, c := range []struct {
+		safeguard, promise string
+		sabotage           func(*simulation)
+	}{
+		{"the fence", "promise 3", func(s *simulation) { s.unfenced = true }},
+		{"the worker's dedupe", "promise 3", func(s *simulation) { s.forgetful = true }},
+		{"refreshing the grants", "promise 2", func(s *simulation) { s.staleGrants = true }},
 	} {
 		noticed := false
 		for seed := uint64(0); seed < 2000 && !noticed; seed++ {
 			s := newSimulation(seed)
-			sabotage(s)
+			c.sabotage(s)
 			err := s.run()
-			noticed = err != nil && strings.Contains(err.Error(), "promise 3")
+			noticed = err != nil && strings.Contains(err.Error(), c.promise)
 		}
 		if !noticed {
-			t.Errorf("no call ran twice without %s", name)
+			t.Errorf("%s was never broken without %s", c.promise, c.safeguard)
 		}
 	}
 }
@@ -89,8 +94,8 @@ type simulation struct {
 	// loss is the share of messages that are dropped until calm.
 	loss float64
 	// onlyDaemonsFail is a schedule in which no result may be unknown.
-	onlyDaemonsFail     bool
-	unfenced, forgetful bool
+	onlyDaemonsFail                  bool
+	unfenced, forgetful, staleGrants bool
 
 	policyVersion int
 	granted       bool
@@ -109,6 +114,8 @@ type simTool struct {
 	fails    bool
 	deaf     bool
 	asks     bool
+	// large says that no result of the call fits in a message, whatever its status.
+	large bool
 }
 
 type appointment struct {
@@ -204,7 +211,7 @@ func (s *simulation) addCall(index int) {
 	if s.chance(0.25) {
 		spec.Tool.Hints.Idempotent = new(true)
 	}
-	tool := simTool{effect: schemas.EffectAllow, duration: s.upTo(10 * time.Second), fails: s.chance(0.1), asks: s.chance(0.1)}
+	tool := simTool{effect: schemas.EffectAllow, duration: s.upTo(10 * time.Second), fails: s.chance(0.1), asks: s.chance(0.1), large: s.chance(0.15)}
 	if !s.onlyDaemonsFail && s.chance(0.2) {
 		spec.TimeoutMS, tool.deaf = 1+s.upTo(5*time.Second).Milliseconds(), s.chance(0.5)
 	}

@@ -9,7 +9,7 @@ import (
 // startWindow is how long after its start is stored an attempt may begin. It outlasts a takeover and a skewed clock.
 const startWindow = 15 * time.Second
 
-// startReady starts each allowed call that nothing is in the way of.
+// startReady starts each allowed call that has no earlier call to wait for.
 func (m *Machine) startReady() {
 	undecided := m.Request.OnDenial == schemas.OnDenialAll && m.undecided()
 	prompted := m.batchPrompt() != nil && m.batchPrompt().decision == nil
@@ -19,7 +19,7 @@ func (m *Machine) startReady() {
 		switch {
 		case !c.waiting() || c.check == nil:
 		case undecided || !c.allowed():
-			w.rest()
+			w.stopClock()
 			if prompted {
 				w.dropPlan()
 			}
@@ -43,16 +43,16 @@ func (m *Machine) undecided() bool {
 	return false
 }
 
-func (m *Machine) startAfter(c *call, inTheWay obstacle) {
+func (m *Machine) startAfter(c *call, blocker obstacle) {
 	w := &m.waits[c.index]
-	switch inTheWay {
+	switch blocker {
 	case unknownCall:
 		m.fail(c, schemas.StatusCancelled, schemas.Errorf(schemas.CodeSkipped,
 			"The call did not run, because it had to follow a call whose outcome is unknown."))
 	case unfinishedCall:
-		w.rest()
+		w.stopClock()
 		w.dropPlan()
-	case clearWay:
+	case noObstacle:
 		if !m.prepared(c) {
 			return
 		}
@@ -67,6 +67,9 @@ func (m *Machine) startAfter(c *call, inTheWay obstacle) {
 }
 
 func (m *Machine) startOn(c *call, instance Instance) {
+	if !m.world.Current(c.check) && m.waitsForGrants() {
+		return
+	}
 	newer, cause := m.recheck(c, m.waits[c.index].plan)
 	if cause != nil {
 		m.fail(c, schemas.StatusDenied, cause)

@@ -20,8 +20,8 @@ type Batch struct {
 	Owner      string
 	HasSecrets bool
 
-	// tenure counts the changes of owner.
-	tenure       int
+	// ownerEpoch counts the changes of owner, by which a daemon knows that another has had the batch in between.
+	ownerEpoch   int
 	acceptedAt   time.Time
 	completedAt  time.Time
 	calls        []call
@@ -55,9 +55,9 @@ type call struct {
 
 type attempt struct {
 	Start
-	daemon string
-	tenure int
-	at     time.Time
+	daemon     string
+	ownerEpoch int
+	at         time.Time
 	// deadline is zero if there is none. It stands still from pausedAt, while a person is asked.
 	deadline time.Time
 	pausedAt time.Time
@@ -116,7 +116,7 @@ func (b *Batch) stored(record *Record) {
 func (b *Batch) changeOwner(owner string) {
 	if owner != b.Owner {
 		b.Owner = owner
-		b.tenure++
+		b.ownerEpoch++
 	}
 }
 
@@ -197,7 +197,7 @@ func (b *Batch) cancel(cancellation Cancellation) {
 
 func (b *Batch) start(start *Start, at time.Time) {
 	c := &b.calls[start.Index]
-	c.running = &attempt{Start: *start, daemon: b.Owner, tenure: b.tenure, at: at}
+	c.running = &attempt{Start: *start, daemon: b.Owner, ownerEpoch: b.ownerEpoch, at: at}
 	if c.TimeoutMS > 0 {
 		c.running.deadline = at.Add(time.Duration(c.TimeoutMS) * time.Millisecond)
 	}

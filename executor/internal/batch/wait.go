@@ -33,8 +33,8 @@ type wait struct {
 	planDue    time.Time
 }
 
-// rest stops the clock of a call that waits for nothing of ours.
-func (w *wait) rest() { w.since, w.absentSince = time.Time{}, time.Time{} }
+// stopClock is for a call that waits for a person or an earlier call, which does not count against the queue timeout.
+func (w *wait) stopClock() { w.since, w.absentSince = time.Time{}, time.Time{} }
 
 // dropPlan forgets a plan that may be out of date by the time that the call starts.
 func (w *wait) dropPlan() {
@@ -56,11 +56,14 @@ func (m *Machine) prepared(c *call) bool {
 		w.since = m.now
 	}
 	if cause := m.world.Available(c.index); cause != nil {
+		if cause.Code == schemas.CodeUnavailable && m.waitsForCatalog() {
+			return false
+		}
 		if w.absentSince.IsZero() {
 			w.absentSince = m.now
 		}
 		m.world.Vacate(c.index)
-		if cause.Code != schemas.CodeUnavailable || m.reached(w.absentSince.Add(min(patience, m.queueTimeout))) {
+		if cause.Code != schemas.CodeUnavailable || m.reached(w.absentSince.Add(min(workerGrace, m.queueTimeout))) {
 			m.failWith(c, cause)
 		}
 		return false

@@ -6,7 +6,8 @@ import (
 	"github.com/toolbus/toolbus/schemas"
 )
 
-// World is what a machine asks about the catalog, policy, the pool and other processes. Calls are named by index.
+// World is what a machine asks about the catalog, policy, the pool and other processes. Every answer comes from memory,
+// at once. Calls are named by index.
 type World interface {
 	// Available is nil if the call's tool can be called as it was accepted. Else its code is unavailable or
 	// permission_changed.
@@ -17,8 +18,9 @@ type World interface {
 	Judge(index int, plan *schemas.Plan, midCall bool) Check
 	// Current reports whether a check would surely come out the same now.
 	Current(check *Check) bool
-	// RefreshGrants makes Judge see every revocation that has been answered, and reports whether it could.
-	RefreshGrants() bool
+	// MayBeBehind reports whether other daemons may have changed the grants or the catalog unseen.
+	MayBeBehind() bool
+	// PromptLife is how long a prompt waits if no rule says.
 	PromptLife() time.Duration
 
 	// Reserve asks for a pool slot and an instance, if possible not the one to avoid. It is asked again until it
@@ -32,8 +34,8 @@ type World interface {
 	InstanceAlive(worker, instance string) bool
 	DaemonAlive(daemon string) bool
 
-	// Fit cuts a result down to its share of a message.
-	Fit(result *schemas.Result)
+	// Fits reports whether a result is within its share of a message.
+	Fits(result *schemas.Result) bool
 }
 
 // Instance is a worker process that can take a call.

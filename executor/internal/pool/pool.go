@@ -19,6 +19,7 @@ type Pool struct {
 	running int
 	queued  int
 	serial  uint64
+	// grants counts the slots handed out.
 	grants  uint64
 	agents  map[string]*agent
 	load    map[instanceID]int
@@ -28,13 +29,14 @@ type instanceID struct{ worker, id string }
 
 type agent struct {
 	running int
-	// served is the number of its latest grant.
+	// served is the count of grants when it last got a slot.
 	served uint64
 	// lanes has a queue of tickets for each tool.
 	lanes map[laneID]*list.List
 }
 
-type laneID struct{ name, fingerprint string }
+// laneID is the same for calls that the same instances can take.
+type laneID struct{ name, fingerprint, place string }
 
 // Ticket is one call's claim on a slot.
 type Ticket struct {
@@ -65,7 +67,7 @@ func (p *Pool) Request(t *Ticket) (catalog.Instance, bool) {
 	}
 	p.serial++
 	t.serial = p.serial
-	// Whatever is queued cannot run now, so a ticket that can is jumping no queue.
+	// No queued ticket can run now, so one that can takes nothing from them.
 	if instance, ok := p.choose(t); ok {
 		p.grant(t, instance)
 		return instance, true
@@ -119,7 +121,7 @@ func (p *Pool) Load() (running, queued int) {
 	return p.running, p.queued
 }
 
-func (t *Ticket) lane() laneID { return laneID{t.Tool.Name, t.Tool.Fingerprint} }
+func (t *Ticket) lane() laneID { return laneID{t.Tool.Name, t.Tool.Fingerprint, t.Tool.Place} }
 
 func (p *Pool) agent(name string) *agent {
 	if p.agents[name] == nil {

@@ -1,4 +1,4 @@
-package executor
+package history
 
 import (
 	"context"
@@ -13,26 +13,12 @@ import (
 	"github.com/toolbus/toolbus/executor/internal/batch"
 	"github.com/toolbus/toolbus/executor/internal/journal"
 	"github.com/toolbus/toolbus/internal/auth/identity"
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/schemas"
 )
 
-const (
-	defaultPage = 100
-	maxPage     = 1000
-	// maxScan bounds the records read for one page, which may therefore come back short.
-	maxScan = 4000
-	// pageTime is when a page from a slow store ends short, well before its caller would give up and ask for it all again.
-	pageTime = 2 * time.Second
-)
-
-var errBadCursor = schemas.Errorf(schemas.CodeInvalidRequest, "cursor is not one that this request has returned")
-
-func pageLimit(asked int) int {
-	if asked <= 0 {
-		return defaultPage
-	}
-	return min(asked, maxPage)
-}
+// pollInterval bounds how late a waiting reader sees an event whose daemon died between storing and publishing it.
+const pollInterval = time.Second
 
 // eventCursor points into the journal: at a record, past so many of its events.
 type eventCursor struct {
@@ -42,27 +28,9 @@ type eventCursor struct {
 
 func (c eventCursor) String() string { return fmt.Sprintf("%d.%d", c.sequence, c.skip) }
 
-// filterOf narrows a reading of the journal as far as subjects can.
-// A batch's subject depends on its agent's generation, and all but agents see the batches of every generation.
-func (e *Executor) filterOf(ref schemas.BatchRef, viewer schemas.Identity) journal.Filter {
-	if viewer.Role == schemas.RoleAgent {
-		ref.AgentGeneration = viewer.Generation
-	} else if e.options.Identities.Removals(ref.Agent) > 0 {
-		ref.BatchID = ""
-	}
-	if ref.Agent != "" && ref.SessionID != "" && ref.BatchID != "" {
-		return addressOf(ref).Filter()
-	}
-	return journal.SessionFilter(ref.Agent, ref.SessionID)
-}
-
-func matchesRef(filter, ref schemas.BatchRef) bool {
-	return matches(filter.Agent, ref.Agent) && matches(filter.SessionID, ref.SessionID) && matches(filter.BatchID, ref.BatchID)
-}
-
 // eventReader renders the stored events that a request asks for.
 type eventReader struct {
-	e      *Executor
+	*Reader
 	ref    schemas.BatchRef
 	types  []schemas.EventType
 	viewer schemas.Identity
@@ -77,13 +45,13 @@ type eventReader struct {
 }
 
 // Events reads the stored events that the viewer may see from a cursor, and waits for some if there are none.
-func (e *Executor) Events(ctx context.Context, request schemas.EventsRequest, wait time.Duration, viewer schemas.Identity) (schemas.Events, error) {
+func (reader *Reader) Events(ctx context.Context, request schemas.EventsRequest, wait time.Duration, viewer schemas.Identity) (schemas.Events, error) {
 	r := &eventReader{
-		e: e, ref: schemas.BatchRef{Agent: request.Agent, SessionID: request.SessionID, BatchID: request.BatchID},
-		types: request.Types, viewer: viewer, limit: pageLimit(request.Limit), room: e.messageRoom(),
+		Reader: reader, ref: schemas.BatchRef{Agent: request.Agent, SessionID: request.SessionID, BatchID: request.BatchID},
+		types: request.Types, viewer: viewer, limit: pageLimit(request.Limit), room: wire.Room(reader.Conn),
 		folds: map[batch.Key]*batch.Batch{}, page: schemas.Events{Events: []schemas.Event{}, Cursors: []string{}},
 	}
-	r.filter = e.filterOf(r.ref, viewer)
+	r.filter = r.filterOf(r.ref, viewer)
 	if err := r.seek(ctx, request.Cursor); err != nil {
 		return r.page, err
 	}
@@ -97,7 +65,7 @@ func (e *Executor) Events(ctx context.Context, request schemas.EventsRequest, wa
 			r.page.More = true // what was read is kept, and the next request meets the error if it lasts
 		}
 		r.page.Cursor = r.cursor.String()
-		if len(r.page.Events) > 0 || r.page.More || waiting.Err() != nil || e.life.Err() != nil {
+		if len(r.page.Events) > 0 || r.page.More || waiting.Err() != nil {
 			return r.page, nil
 		}
 		if news == nil {
@@ -112,14 +80,15 @@ func (e *Executor) Events(ctx context.Context, request schemas.EventsRequest, wa
 		select {
 		case <-news:
 		case <-waiting.Done():
-		case <-e.life.Done():
-		case <-time.After(watcherPoll): // in case a daemon died between storing and publishing
+		case <-r.Closing:
+			stop()
+		case <-time.After(pollInterval):
 		}
 	}
 }
 
 func (r *eventReader) listen(news chan<- struct{}) (*nats.Subscription, error) {
-	return r.e.nc.Subscribe(bus.EventFilter(r.ref), func(msg *nats.Msg) {
+	return r.Conn.Subscribe(bus.EventFilter(r.ref), func(msg *nats.Msg) {
 		if !strings.HasSuffix(msg.Subject, ".progress") {
 			select {
 			case news <- struct{}{}:
@@ -134,7 +103,7 @@ func (r *eventReader) seek(ctx context.Context, cursor string) error {
 	case "":
 		return nil
 	case schemas.CursorNow:
-		state, err := r.e.journal.State(ctx)
+		state, err := r.Journal.State(ctx)
 		r.cursor.sequence = state.LastSeq + 1
 		return err
 	}
@@ -147,8 +116,8 @@ func (r *eventReader) seek(ctx context.Context, cursor string) error {
 // read fills the page from the cursor on, up to the journal's end.
 func (r *eventReader) read(ctx context.Context) error {
 	for scanned, deadline := 0, time.Now().Add(pageTime); scanned < maxScan && time.Now().Before(deadline); scanned++ {
-		written := r.e.journal.Seen()
-		entry, err := r.e.journal.Next(ctx, r.filter, r.cursor.sequence)
+		written := r.Journal.Seen()
+		entry, err := r.Journal.Next(ctx, r.filter, r.cursor.sequence)
 		if err != nil {
 			return err
 		}
@@ -173,20 +142,20 @@ func (r *eventReader) read(ctx context.Context) error {
 	return nil
 }
 
-// skipPast moves the cursor over records that did not match, which spares the server a search. Where that takes a
-// confirmation, it waits until they are many.
+// skipPast moves the cursor over records that did not match, so that the server need not search them again. On a cluster
+// that is safe only after the leader has been confirmed, which is slow, so there it waits until the records are many.
 func (r *eventReader) skipPast(ctx context.Context, written uint64) error {
 	if written < r.cursor.sequence {
 		return nil
 	}
-	if r.e.journal.MayBeBehind() {
+	if r.Journal.MayBeBehind() {
 		if written-r.cursor.sequence < maxScan {
 			return nil
 		}
-		if err := r.e.journal.Confirm(ctx); err != nil {
+		if err := r.Journal.Confirm(ctx); err != nil {
 			return err
 		}
-		if missed, err := r.e.journal.Next(ctx, r.filter, r.cursor.sequence); missed != nil || err != nil {
+		if missed, err := r.Journal.Next(ctx, r.filter, r.cursor.sequence); missed != nil || err != nil {
 			r.page.More = true
 			return err
 		}
@@ -206,11 +175,11 @@ func (r *eventReader) eventsOf(ctx context.Context, entry *journal.Entry) ([]bat
 	case entry.Previous == 0:
 		b = batch.Fold(entry.Key, nil)
 	case b == nil || b.Last != entry.Previous:
-		previous, err := r.e.journal.At(ctx, entry.Previous)
+		previous, err := r.Journal.At(ctx, entry.Previous)
 		if previous == nil {
 			return nil, err
 		}
-		if b, err = r.e.journal.Fold(ctx, previous); err != nil || b.Request == nil {
+		if b, err = r.Journal.Fold(ctx, previous); err != nil || b.Request == nil {
 			return nil, err
 		}
 	}

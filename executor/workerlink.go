@@ -5,14 +5,14 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
-
-	"github.com/toolbus/toolbus/internal/wire"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/executor/internal/batch"
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/internal/wire/bundle"
 	"github.com/toolbus/toolbus/schemas"
 )
@@ -21,15 +21,20 @@ const (
 	// ackDelay lets one message acknowledge the answers of many batches.
 	ackDelay     = 50 * time.Millisecond
 	maxAckLength = 1024
-	planMark     = "p"
+	// planMark starts the last token of a reply subject that is for a plan, and not for an answer.
+	planMark = "p"
 )
 
-// link is the executor's end of the subjects that it shares with workers.
-type link struct {
-	e *Executor
+// workerLink is the executor's end of the subjects that it shares with workers.
+type workerLink struct {
+	nc        *nats.Conn
+	mailboxes *mailboxes
 	// incoming takes answers and progress alike, so that a call's last output comes before its end.
 	incoming      chan *nats.Msg
 	subscriptions []*nats.Subscription
+
+	// planTurn spreads plan requests over a source's instances.
+	planTurn atomic.Uint64
 
 	mu       sync.Mutex
 	acks     map[string][]schemas.Attempt
@@ -50,30 +55,35 @@ type workerProgress struct {
 	schemas.ProgressReport
 }
 
-func openLink(e *Executor) (*link, error) {
-	l := &link{e: e, incoming: make(chan *nats.Msg, 1<<16), acks: map[string][]schemas.Attempt{}}
+func openWorkerLink(nc *nats.Conn, daemonID string, boxes *mailboxes) (*workerLink, error) {
+	l := &workerLink{nc: nc, mailboxes: boxes, incoming: make(chan *nats.Msg, 1<<16), acks: map[string][]schemas.Attempt{}}
 	// Every daemon hears all progress, since only a call's owner knows whose it is.
-	for _, subject := range []string{bus.FamilyWorker.Subject("*", "result", e.id, ">"), bus.Progress.Subject("*")} {
-		sub, err := e.nc.ChanSubscribe(subject, l.incoming)
+	for _, subject := range []string{bus.FamilyWorker.Subject("*", "result", daemonID, ">"), bus.Progress.Subject("*")} {
+		sub, err := nc.ChanSubscribe(subject, l.incoming)
 		if err != nil {
 			l.close()
 			return nil, err
 		}
 		l.subscriptions = append(l.subscriptions, sub)
 	}
-	// A nil ends the loop, which spares each message a select.
-	context.AfterFunc(e.life, func() { l.incoming <- nil })
-	e.routines.Go(func() {
-		for msg := <-l.incoming; msg != nil; msg = <-l.incoming {
-			l.route(msg)
-		}
-	})
 	return l, nil
 }
 
-func (l *link) close() {
+// receive passes what workers send to the actors of their batches, until the context ends.
+func (l *workerLink) receive(ctx context.Context) {
+	for {
+		select {
+		case msg := <-l.incoming:
+			l.route(msg)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (l *workerLink) close() {
 	for _, sub := range l.subscriptions {
-		_ = sub.Unsubscribe() // fails only once the connection is closed
+		_ = sub.Unsubscribe() // This fails only once the connection is closed.
 	}
 	l.flushAcks()
 }
@@ -83,7 +93,7 @@ func replySubject(worker, daemon, callKey, mark string, number int) string {
 	return bus.FamilyWorker.Subject(worker, "result", daemon, callKey, mark+strconv.Itoa(number))
 }
 
-func (l *link) route(msg *nats.Msg) {
+func (l *workerLink) route(msg *nats.Msg) {
 	worker, rest := bus.Sender(msg.Subject)
 	if rest == bus.Progress.Name {
 		l.routeProgress(worker, msg)
@@ -100,26 +110,26 @@ func (l *link) route(msg *nats.Msg) {
 }
 
 // routeReply takes what came on a reply subject, whose tail is what follows the daemon's id.
-func (l *link) routeReply(worker, tail string, msg *nats.Msg) {
+func (l *workerLink) routeReply(worker, tail string, msg *nats.Msg) {
 	callKey, last, _ := strings.Cut(tail, ".")
 	digits, plan := strings.CutPrefix(last, planMark)
 	number, err := strconv.Atoi(digits)
 	if key, _, ok := batch.CallKey.Parse(callKey); ok && err == nil {
-		l.e.post(key, input{reply: &workerReply{worker, callKey, plan, number, msg}})
+		l.mailboxes.post(key, input{reply: &workerReply{worker, callKey, plan, number, msg}})
 	}
 }
 
-func (l *link) routeProgress(worker string, msg *nats.Msg) {
+func (l *workerLink) routeProgress(worker string, msg *nats.Msg) {
 	progress := &workerProgress{worker: worker}
 	err := openInto(msg, &progress.ProgressReport)
 	if key, _, ok := batch.CallKey.Parse(progress.CallKey); ok && err == nil {
-		l.e.post(key, input{progress: progress})
+		l.mailboxes.post(key, input{progress: progress})
 	}
-	_ = bus.Progress.Respond(l.e.nc, msg.Reply, schemas.Empty{}, err) // progress is best effort
+	_ = bus.Progress.Respond(l.nc, msg.Reply, schemas.Empty{}, err) // progress is best effort
 }
 
 // ack tells an instance, soon, that an answer is stored.
-func (l *link) ack(worker, instance string, attempt schemas.Attempt) {
+func (l *workerLink) ack(worker, instance string, attempt schemas.Attempt) {
 	subject := bus.FamilyCall.Subject(worker, instance, bus.CallAck)
 	l.mu.Lock()
 	l.acks[subject] = append(l.acks[subject], attempt)
@@ -133,7 +143,7 @@ func (l *link) ack(worker, instance string, attempt schemas.Attempt) {
 	}
 }
 
-func (l *link) flushAcks() {
+func (l *workerLink) flushAcks() {
 	l.mu.Lock()
 	acks := l.acks
 	if l.ackTimer != nil {
@@ -143,6 +153,6 @@ func (l *link) flushAcks() {
 	l.mu.Unlock()
 	for subject, attempts := range acks {
 		// A lost ack only makes the worker keep an answer for longer.
-		_ = wire.Envelope{Type: bus.CallType(bus.CallAck)}.Publish(l.e.nc, subject, "", schemas.Ack{Attempts: attempts})
+		_ = wire.Envelope{Type: bus.CallType(bus.CallAck)}.Publish(l.nc, subject, "", schemas.Ack{Attempts: attempts})
 	}
 }

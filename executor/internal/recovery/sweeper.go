@@ -1,4 +1,4 @@
-package executor
+package recovery
 
 import (
 	"context"
@@ -12,8 +12,7 @@ import (
 )
 
 const (
-	sweepInterval = time.Second
-	sweptKey      = "swept"
+	sweptKey = "swept"
 	// sweepStride is how many records are swept at a time.
 	sweepStride = 50_000
 	// sweepReads bounds those of them that must be read, and so the work that a failure wastes.
@@ -23,65 +22,69 @@ const (
 // sweeper keeps one thing true: every batch with a record up to the swept mark is finished or in the open index.
 // Recovery therefore reads the index and the journal's last few seconds, however long history is.
 //
-// It follows the journal's end by two intervals, and reads only the records that no daemon has vouched for. While
-// batches are quick and daemons healthy, those are none.
+// A record is covered once a daemon has seen its batch finish, or has put it in the index. The mark stays two sweeps
+// behind the journal's end, and only records that are not covered by then are read. While batches are quick and
+// daemons healthy, there are none.
 type sweeper struct {
-	e     *Executor
-	marks *store.Bucket[uint64]
+	journal *journal.Journal
+	resume  Resume
+	// shared says that other daemons use the store, and so want to hear which records are covered.
+	shared bool
+	marks  *store.Bucket[uint64]
 	// ends are the journal's last sequences at the two sweeps before this one.
 	ends [2]uint64
 
 	mu       sync.Mutex
 	position uint64
-	// settled holds the records past position whose batch is known to be finished or indexed.
-	settled sequenceSet
-	// news are those that other daemons have yet to hear of.
-	news []uint64
+	// covered holds the covered records past position, which is the mark.
+	covered sequenceSet
+	// unreported are those that this daemon has covered, and that its heartbeats have yet to tell the others of.
+	unreported []uint64
 }
 
-func openSweeper(ctx context.Context, e *Executor) (*sweeper, error) {
-	marks, err := store.OpenBucket[uint64](ctx, e.options.Store, "marks")
+func openSweeper(ctx context.Context, options Options) (*sweeper, error) {
+	marks, err := store.OpenBucket[uint64](ctx, options.Store, "marks")
 	if err != nil {
 		return nil, err
 	}
-	s := &sweeper{e: e, marks: marks, settled: sequenceSet{}}
+	s := &sweeper{journal: options.Journal, resume: options.Resume, shared: !options.SoleDaemon, marks: marks, covered: sequenceSet{}}
 	if s.position, _, err = marks.Get(ctx, sweptKey); err != nil && !errors.Is(err, store.ErrNotFound) {
 		return nil, err
 	}
 	return s, nil
 }
 
-// settle vouches for a batch's records after the given sequence.
-func (s *sweeper) settle(sequences []uint64, after uint64) {
+// cover takes a batch's records, and notes those after the given sequence as covered.
+func (s *sweeper) cover(sequences []uint64, after uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, sequence := range sequences {
 		if sequence > max(after, s.position) {
-			s.settled.add(sequence)
-			if !s.e.options.SoleDaemon {
-				s.news = append(s.news, sequence)
+			s.covered.add(sequence)
+			if s.shared {
+				s.unreported = append(s.unreported, sequence)
 			}
 		}
 	}
 }
 
-// takeNews returns some of what this daemon has vouched for since the last call.
-func (s *sweeper) takeNews() []uint64 {
+// takeUnreported returns the covered records for the next heartbeat.
+func (s *sweeper) takeUnreported(limit int) []uint64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	count := min(len(s.news), s.e.messageRoom()/24)
-	news := s.news[:count:count]
-	s.news = s.news[count:]
-	return news
+	count := min(len(s.unreported), limit)
+	taken := s.unreported[:count:count]
+	s.unreported = s.unreported[count:]
+	return taken
 }
 
-// hearNews takes another daemon's word.
-func (s *sweeper) hearNews(sequences []uint64) {
+// addReported notes the records that another daemon has covered.
+func (s *sweeper) addReported(sequences []uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, sequence := range sequences {
 		if sequence > s.position {
-			s.settled.add(sequence)
+			s.covered.add(sequence)
 		}
 	}
 }
@@ -93,7 +96,7 @@ func (s *sweeper) swept() uint64 {
 }
 
 func (s *sweeper) sweep(ctx context.Context) error {
-	state, err := s.e.journal.State(ctx)
+	state, err := s.journal.State(ctx)
 	if err != nil {
 		return err
 	}
@@ -103,7 +106,7 @@ func (s *sweeper) sweep(ctx context.Context) error {
 }
 
 func (s *sweeper) sweepAll(ctx context.Context) error {
-	state, err := s.e.journal.State(ctx)
+	state, err := s.journal.State(ctx)
 	if err != nil {
 		return err
 	}
@@ -121,10 +124,10 @@ func (s *sweeper) sweepRange(ctx context.Context, first, end uint64) error {
 	}
 	s.moveTo(max(mark, max(first, 1)-1))
 	for s.swept() < end {
-		unsettled, reach := s.nextStride(s.swept(), end)
-		open, err := s.findOpen(ctx, unsettled)
+		uncovered, reach := s.nextStride(s.swept(), end)
+		open, err := s.findOpen(ctx, uncovered)
 		if err == nil {
-			err = s.e.applyAll(ctx, open, (*actor).secure)
+			err = s.resume(ctx, open)
 		}
 		if err != nil {
 			return err
@@ -137,29 +140,29 @@ func (s *sweeper) sweepRange(ctx context.Context, first, end uint64) error {
 	return nil
 }
 
-// unsettled lists the records in (after, end] that are neither swept nor vouched for.
-func (s *sweeper) unsettled(after, end uint64) []uint64 {
+// uncovered lists the records in (after, end] that are neither swept nor covered.
+func (s *sweeper) uncovered(after, end uint64) []uint64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var sequences []uint64
 	for sequence := max(after, s.position) + 1; sequence <= end; sequence++ {
-		if !s.settled.has(sequence) {
+		if !s.covered.has(sequence) {
 			sequences = append(sequences, sequence)
 		}
 	}
 	return sequences
 }
 
-// nextStride is the records to read next on the way from after to end, and how far they lead.
-func (s *sweeper) nextStride(after, end uint64) (unsettled []uint64, reach uint64) {
+// nextStride returns the next uncovered records between after and end, and how far the mark can move once they are read.
+func (s *sweeper) nextStride(after, end uint64) (uncovered []uint64, reach uint64) {
 	reach = min(end, after+sweepStride)
-	if unsettled = s.unsettled(after, reach); len(unsettled) > sweepReads {
-		return unsettled[:sweepReads], unsettled[sweepReads] - 1
+	if uncovered = s.uncovered(after, reach); len(uncovered) > sweepReads {
+		return uncovered[:sweepReads], uncovered[sweepReads] - 1
 	}
-	return unsettled, reach
+	return uncovered, reach
 }
 
-// findOpen lists the batches that the latest of their records among these leaves unfinished.
+// findOpen reads records, and lists the batches that are unfinished by their last record among them.
 func (s *sweeper) findOpen(ctx context.Context, sequences []uint64) ([]journal.Address, error) {
 	type latest struct {
 		agent    string
@@ -167,7 +170,7 @@ func (s *sweeper) findOpen(ctx context.Context, sequences []uint64) ([]journal.A
 		open     bool
 	}
 	batches := map[batch.Key]latest{}
-	err := s.e.journal.Each(ctx, sequences, func(entry *journal.Entry) {
+	err := s.journal.Each(ctx, sequences, func(entry *journal.Entry) {
 		if entry.Sequence > batches[entry.Key].sequence {
 			batches[entry.Key] = latest{entry.Agent, entry.Sequence, entry.Open}
 		}
@@ -185,7 +188,7 @@ func (s *sweeper) moveTo(position uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.position = max(s.position, position)
-	s.settled.trim(s.position)
+	s.covered.trim(s.position)
 }
 
 func (s *sweeper) storeMark(ctx context.Context) error {
@@ -199,9 +202,9 @@ func (s *sweeper) storeMark(ctx context.Context) error {
 
 // close moves the mark as far as it can go without reading, so that a clean restart has little to sweep.
 func (s *sweeper) close() {
-	end := s.e.journal.Seen()
-	if unsettled := s.unsettled(0, min(end, s.swept()+sweepStride)); len(unsettled) > 0 {
-		end = unsettled[0] - 1
+	end := s.journal.Seen()
+	if uncovered := s.uncovered(0, min(end, s.swept()+sweepStride)); len(uncovered) > 0 {
+		end = uncovered[0] - 1
 	}
 	s.moveTo(min(end, s.swept()+sweepStride))
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)

@@ -1,4 +1,4 @@
-package executor
+package recovery
 
 import (
 	"slices"
@@ -10,8 +10,8 @@ import (
 	"github.com/toolbus/toolbus/internal/test/harness/natstest"
 )
 
-func TestTendingMissesNoEntryThatCameOrChangedSinceItsLastLook(t *testing.T) {
-	index, err := openOpenIndex(t.Context(), natstest.Store(t, natstest.Server(t)))
+func TestTheSearchForOrphansMissesNoEntryThatCameOrChangedSinceItsLastLook(t *testing.T) {
+	index, err := openIndex(t.Context(), natstest.Store(t, natstest.Server(t)))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -19,7 +19,7 @@ func TestTendingMissesNoEntryThatCameOrChangedSinceItsLastLook(t *testing.T) {
 	now, last := time.Now(), uint64(0)
 	put := func(key batch.Key, owner string, expiresIn time.Duration) {
 		last++
-		entry := &openEntry{Last: last, Owner: owner, Prompts: []batch.Waiting{{ExpiresAt: now.Add(expiresIn)}}}
+		entry := &Entry{Last: last, Owner: owner, Prompts: []batch.Waiting{{ExpiresAt: now.Add(expiresIn)}}}
 		if err := index.put(t.Context(), key, entry); err != nil {
 			t.Fatal(err)
 		}

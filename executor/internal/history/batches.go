@@ -1,4 +1,4 @@
-package executor
+package history
 
 import (
 	"context"
@@ -9,15 +9,16 @@ import (
 	"github.com/toolbus/toolbus/executor/internal/batch"
 	"github.com/toolbus/toolbus/executor/internal/journal"
 	"github.com/toolbus/toolbus/internal/auth/identity"
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/schemas"
 )
 
 // timeDisorder is how far records' times may be out of order, between skewed clocks and slow appends.
 const timeDisorder = time.Minute
 
-// historyReader walks the journal backwards for the batches that a request asks for.
-type historyReader struct {
-	e       *Executor
+// batchReader walks the journal backwards for the batches that a request asks for.
+type batchReader struct {
+	*Reader
 	request schemas.BatchesRequest
 	ref     schemas.BatchRef
 	viewer  schemas.Identity
@@ -29,12 +30,12 @@ type historyReader struct {
 }
 
 // Batches searches the history that the viewer may see, newest batch first.
-func (e *Executor) Batches(ctx context.Context, request schemas.BatchesRequest, viewer schemas.Identity) (schemas.Batches, error) {
-	r := &historyReader{
-		e: e, request: request, ref: schemas.BatchRef{Agent: request.Agent, SessionID: request.SessionID, BatchID: request.BatchID},
-		viewer: viewer, page: schemas.Batches{Batches: []schemas.BatchRecord{}}, room: e.messageRoom(),
+func (reader *Reader) Batches(ctx context.Context, request schemas.BatchesRequest, viewer schemas.Identity) (schemas.Batches, error) {
+	r := &batchReader{
+		Reader: reader, request: request, ref: schemas.BatchRef{Agent: request.Agent, SessionID: request.SessionID, BatchID: request.BatchID},
+		viewer: viewer, page: schemas.Batches{Batches: []schemas.BatchRecord{}}, room: wire.Room(reader.Conn),
 	}
-	r.filter = e.filterOf(r.ref, viewer)
+	r.filter = r.filterOf(r.ref, viewer)
 	low, high, err := r.bounds(ctx)
 	// JetStream reads only forwards, so the walk goes back in windows, which widen while they are sparse.
 	for window := uint64(2 * pageLimit(request.Limit)); err == nil && high > low && r.page.NextCursor == ""; {
@@ -58,8 +59,8 @@ func (e *Executor) Batches(ctx context.Context, request schemas.BatchesRequest, 
 }
 
 // bounds are the sequences, from low to just before high, at which the batches asked for can have been accepted.
-func (r *historyReader) bounds(ctx context.Context) (low, high uint64, err error) {
-	state, err := r.e.journal.State(ctx)
+func (r *batchReader) bounds(ctx context.Context) (low, high uint64, err error) {
+	state, err := r.Journal.State(ctx)
 	if err != nil {
 		return 0, 0, err
 	}
@@ -73,14 +74,14 @@ func (r *historyReader) bounds(ctx context.Context) (low, high uint64, err error
 	}
 	if r.request.State != "" && r.request.State != schemas.StateCompleted {
 		var oldest uint64
-		oldest, err = r.e.oldestOpen(ctx)
+		oldest, err = r.OldestOpen(ctx)
 		low = max(low, oldest)
 	}
 	if err == nil && !r.request.Since.IsZero() {
-		low, err = r.e.journal.FirstAfter(ctx, r.request.Since.Add(-timeDisorder), low, high)
+		low, err = r.Journal.FirstAfter(ctx, r.request.Since.Add(-timeDisorder), low, high)
 	}
 	if err == nil && !r.request.Until.IsZero() {
-		high, err = r.e.journal.FirstAfter(ctx, r.request.Until.Add(timeDisorder), low, high)
+		high, err = r.Journal.FirstAfter(ctx, r.request.Until.Add(timeDisorder), low, high)
 	}
 	return low, high, err
 }
@@ -93,9 +94,9 @@ type acceptance struct {
 
 // scan lists, newest first, the batches accepted in [from, to) that match as far as their requests tell.
 // It gives up on a window that holds too many records.
-func (r *historyReader) scan(ctx context.Context, from, to uint64) (accepted []acceptance, complete bool, err error) {
+func (r *batchReader) scan(ctx context.Context, from, to uint64) (accepted []acceptance, complete bool, err error) {
 	for range maxScan {
-		entry, err := r.e.journal.Next(ctx, r.filter, from)
+		entry, err := r.Journal.Next(ctx, r.filter, from)
 		if entry == nil || entry.Sequence >= to {
 			slices.Reverse(accepted)
 			return accepted, true, err
@@ -109,7 +110,7 @@ func (r *historyReader) scan(ctx context.Context, from, to uint64) (accepted []a
 	return nil, false, nil
 }
 
-func (r *historyReader) wants(request *batch.Request, at time.Time) bool {
+func (r *batchReader) wants(request *batch.Request, at time.Time) bool {
 	asked := &r.request
 	return identity.SeesBatch(r.viewer, request.BatchRef) && matchesRef(r.ref, request.BatchRef) && matches(asked.Principal, request.Principal) &&
 		!at.Before(asked.Since) && (asked.Until.IsZero() || !at.After(asked.Until)) &&
@@ -117,9 +118,9 @@ func (r *historyReader) wants(request *batch.Request, at time.Time) bool {
 }
 
 // add loads batches onto the page until it is full.
-func (r *historyReader) add(ctx context.Context, accepted []acceptance) error {
+func (r *batchReader) add(ctx context.Context, accepted []acceptance) error {
 	for _, next := range accepted {
-		b, err := r.e.journal.Load(ctx, next.address)
+		b, err := r.Journal.Load(ctx, next.address)
 		if err != nil {
 			return err
 		}
@@ -130,10 +131,10 @@ func (r *historyReader) add(ctx context.Context, accepted []acceptance) error {
 		if !matches(r.request.State, record.State) || r.request.Status != "" && !slices.ContainsFunc(record.Calls, r.hasStatus) {
 			continue
 		}
-		size := encodedSize(record)
-		if size > r.e.messageRoom() {
+		size := wire.Size(record)
+		if size > wire.Room(r.Conn) {
 			record = b.History(true)
-			size = encodedSize(record)
+			size = wire.Size(record)
 		}
 		r.room -= size + 1
 		if count := len(r.page.Batches); count == pageLimit(r.request.Limit) || count > 0 && r.room < 0 {
@@ -145,7 +146,7 @@ func (r *historyReader) add(ctx context.Context, accepted []acceptance) error {
 	return nil
 }
 
-func (r *historyReader) hasStatus(call schemas.CallRecord) bool {
+func (r *batchReader) hasStatus(call schemas.CallRecord) bool {
 	return call.Result != nil && call.Result.Status == r.request.Status &&
 		matches(r.request.Tool, call.Name)
 }

@@ -1,0 +1,90 @@
+package history
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/toolbus/toolbus/executor/internal/journal"
+	"github.com/toolbus/toolbus/internal/storage/results"
+	"github.com/toolbus/toolbus/internal/storage/store"
+)
+
+const checkpointsKey = "checkpoints"
+
+// checkpoint says that at a time, every batch with a record before a sequence had finished. Trimming to a checkpoint
+// that is one retention period old therefore keeps each batch for that long after it finished.
+type checkpoint struct {
+	Time     time.Time `json:"time"`
+	Sequence uint64    `json:"sequence"`
+}
+
+// Retention drops the records and large results of batches that finished longer ago than its period.
+type Retention struct {
+	options     RetentionOptions
+	checkpoints *store.Bucket[[]checkpoint]
+}
+
+// RetentionOptions are what Retention needs. All are required.
+type RetentionOptions struct {
+	Period     time.Duration
+	Journal    *journal.Journal
+	Results    *results.Store
+	OldestOpen OldestOpen
+}
+
+// OpenRetention opens or makes the bucket of checkpoints.
+func OpenRetention(ctx context.Context, s *store.Store, options RetentionOptions) (*Retention, error) {
+	checkpoints, err := store.OpenBucket[[]checkpoint](ctx, s, "retention")
+	return &Retention{options, checkpoints}, err
+}
+
+// Interval is how often Trim is to be called.
+func (r *Retention) Interval() time.Duration {
+	return min(max(r.options.Period/32, time.Second), time.Hour)
+}
+
+// Trim notes a checkpoint, and drops what is older than the retention period.
+func (r *Retention) Trim(ctx context.Context) error {
+	oldest, err := r.options.OldestOpen(ctx)
+	if err != nil {
+		return err
+	}
+	now := time.Now()
+	var due checkpoint
+	err = r.checkpoints.Update(ctx, checkpointsKey, func(points *[]checkpoint, _ bool) (bool, error) {
+		kept := *points
+		for len(kept) > 1 && now.Sub(kept[1].Time) >= r.options.Period {
+			kept = kept[1:]
+		}
+		if len(kept) > 0 && now.Sub(kept[0].Time) >= r.options.Period {
+			due = kept[0]
+		}
+		if len(kept) == 0 || oldest > kept[len(kept)-1].Sequence {
+			*points = append(kept, checkpoint{Time: now, Sequence: oldest})
+			return true, nil
+		}
+		return false, nil
+	})
+	// A full store may refuse the new checkpoint. Trimming must go on all the same, since that is what makes room.
+	if due.Sequence == 0 || errors.Is(err, store.ErrNewerFormat) {
+		return err
+	}
+	return errors.Join(err, r.dropBefore(ctx, due))
+}
+
+func (r *Retention) dropBefore(ctx context.Context, due checkpoint) error {
+	if err := r.options.Journal.Trim(ctx, due.Sequence); err != nil {
+		return err
+	}
+	// A large result is no older than the first record of its batch.
+	cutoff := due.Time
+	first, err := r.options.Journal.Next(ctx, journal.SessionFilter("", ""), due.Sequence)
+	if err != nil {
+		return err
+	}
+	if first != nil && first.Time.Before(cutoff) {
+		cutoff = first.Time
+	}
+	return r.options.Results.Trim(ctx, cutoff)
+}

@@ -1,0 +1,90 @@
+package executor
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/toolbus/toolbus/executor/internal/batch"
+	"github.com/toolbus/toolbus/internal/wire"
+	"github.com/toolbus/toolbus/permission"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+const maxPreviewBytes = 256 << 10
+
+// This file is the part of world that puts calls to policy, and keeps the outcome small enough for a prompt.
+
+func (w *world) JudgeNew(index int, plan *schemas.Plan) batch.Check {
+	var whole schemas.Plan
+	if plan != nil {
+		whole = *plan
+	}
+	declared, err := permission.Declared(&w.tool.Tool, w.machine.Arguments(index))
+	if err != nil {
+		return w.undecidable(index, err.Error())
+	}
+	whole.Permissions = append(declared, whole.Permissions...)
+	return w.Judge(index, &whole, false)
+}
+
+func (w *world) Judge(index int, plan *schemas.Plan, midCall bool) batch.Check {
+	request, spec := w.request(), &w.request().Calls[index]
+	call := permission.Call{
+		Agent: request.Agent, Session: request.SessionID, Principal: request.Principal, Context: request.Context,
+		Source: spec.Tool.Source, Tool: spec.Name, Hints: spec.Tool.Hints, Arguments: w.machine.Arguments(index), MidCall: midCall,
+		NeedsPerson: spec.Tool.NeedsPerson && !midCall, FirstPlace: w.catalog.FirstPlace(spec.Tool.Source),
+	}
+	call.Place = cmp.Or(spec.Tool.Place, call.FirstPlace)
+	call.Permissions = slices.Clone(plan.Permissions)
+	for i := range call.Permissions {
+		call.Permissions[i].Except = nil // Only policy holds things back.
+	}
+	verdict := w.permission.Decide(call)
+	check := batch.Check{
+		Index: index, Effect: verdict.Effect, Failed: verdict.Failed, Reason: verdict.Reason,
+		Permissions: verdict.Allowed, Asked: verdict.Asked, Findings: verdict.Findings, PolicyHash: verdict.PolicyHash,
+		Granted: len(verdict.Grants) > 0, Approvers: verdict.Approvers, Expires: verdict.Expires, Suggested: verdict.Suggested,
+		Precondition: plan.Precondition, Warning: plan.Warning,
+	}
+	// Arguments take up to half of a message. A prompt must also hold every call's permissions and preview.
+	share := wire.Room(w.nc) / 4 / len(request.Calls)
+	if tooLarge(&check, share) {
+		return w.undecidable(index, "the permissions that the call needs take more than "+strconv.Itoa(share)+" bytes to describe")
+	}
+	check.Preview = fitPreview(plan.Preview, min(share/2, maxPreviewBytes))
+	return check
+}
+
+func (w *world) undecidable(index int, why string) batch.Check {
+	return batch.Check{Index: index, Effect: schemas.EffectDeny, Failed: true, Reason: why, PolicyHash: w.permission.PolicyHash()}
+}
+
+// tooLarge encodes a check only if it could be too large, were every byte escaped.
+func tooLarge(check *batch.Check, limit int) bool {
+	const worstEscape, fixedBytes = 6, 64
+	bytes := len(check.Reason) + len(check.Precondition) + len(check.Warning)
+	for _, finding := range check.Findings {
+		// A target may stand among the permissions, those asked, the findings and the suggested grants.
+		bytes += 4*(len(finding.Permission.Target)+fixedBytes) + len(finding.Reason)
+	}
+	for _, grant := range check.Suggested {
+		bytes += len(grant.Place)
+	}
+	for _, needed := range check.Permissions {
+		bytes += len(needed.Target) + fixedBytes*(1+len(needed.Except))
+	}
+	return bytes*worstEscape > limit && wire.Size(check) > limit
+}
+
+func fitPreview(preview *schemas.Preview, limit int) *schemas.Preview {
+	if preview != nil && preview.Kind != schemas.PreviewDiff {
+		preview = &schemas.Preview{Kind: schemas.PreviewText, Text: preview.Text, Truncated: preview.Truncated}
+	}
+	for preview != nil && len(preview.Text) > 0 && wire.Size(preview.Text) > limit {
+		kept := strings.ToValidUTF8(preview.Text[:min(len(preview.Text)*3/4, limit)], "")
+		preview = &schemas.Preview{Kind: preview.Kind, Text: kept, Truncated: true}
+	}
+	return preview
+}

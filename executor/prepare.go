@@ -1,0 +1,66 @@
+package executor
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/toolbus/toolbus/executor/internal/batch"
+	"github.com/toolbus/toolbus/schemas"
+)
+
+// maxTimeoutMS keeps deadlines within what a time.Duration holds.
+const maxTimeoutMS = 100 * 365 * 24 * 60 * 60 * 1000
+
+// prepare finds each call's tool and checks its arguments.
+func (e *Executor) prepare(ctx context.Context, submission Submission) (*batch.Request, error) {
+	sent := submission.Request
+	request := &batch.Request{
+		BatchRef: schemas.BatchRef{
+			Agent: submission.Agent.Name, AgentGeneration: submission.Agent.Generation, SessionID: sent.SessionID, BatchID: sent.BatchID,
+		},
+		Origin: schemas.Origin{
+			TurnID: sent.TurnID, Principal: sent.Principal, Context: sent.Context, WorkspaceID: sent.WorkspaceID, Locale: sent.Locale,
+		},
+		Salt: batch.NewSalt(), Format: sent.Format, OnDenial: cmp.Or(sent.OnDenial, schemas.OnDenialAll),
+		Traceparent: submission.Traceparent, Calls: make([]batch.CallSpec, len(sent.Calls)),
+	}
+	for i := range sent.Calls {
+		request.Calls[i] = e.prepareCall(ctx, submission.Agent, &sent.Calls[i])
+		request.Calls[i].Fault = cmp.Or(submission.Incomplete, request.Calls[i].Fault)
+	}
+	return request, ctx.Err()
+}
+
+func (e *Executor) prepareCall(ctx context.Context, agent schemas.Identity, call *schemas.Call) batch.CallSpec {
+	spec := batch.CallSpec{ID: call.ID, Name: call.Name, Arguments: call.Arguments}
+	tool, fault := e.catalog.Resolve(ctx, agent, call.Name)
+	if spec.Fault = fault; tool == nil {
+		return spec
+	}
+	spec.Tool = batch.Tool{
+		Source: tool.Source, Worker: tool.Worker, Fingerprint: tool.Fingerprint, Place: tool.Place, DisplayName: tool.DisplayName,
+		Hints: tool.Hints, Ordered: tool.Ordered, Plans: tool.Plans, NeedsPerson: tool.NeedsPerson, Dependent: tool.Dependent,
+	}
+	spec.Background, spec.TimeoutMS = call.Background || tool.Background, time.Duration(e.settings.CallTimeout).Milliseconds()
+	if tool.TimeoutMS != nil {
+		spec.TimeoutMS = *tool.TimeoutMS
+	}
+	if call.TimeoutMS > 0 && (spec.TimeoutMS == 0 || call.TimeoutMS < spec.TimeoutMS) {
+		spec.TimeoutMS = call.TimeoutMS
+	}
+	spec.TimeoutMS = min(spec.TimeoutMS, maxTimeoutMS)
+	if fault != nil {
+		return spec
+	}
+	arguments, fault := tool.CheckArguments(call.Arguments)
+	if spec.Fault = fault; fault == nil {
+		spec.Arguments = arguments
+		// Which nulls are dropped depends on the schema, which a resend may find changed.
+		if !bytes.Equal(arguments, call.Arguments) && bytes.Contains(call.Arguments, []byte("null")) {
+			spec.Digest = argumentsDigest(call.Arguments)
+		}
+	}
+	return spec
+}
