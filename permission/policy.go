@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -29,10 +30,10 @@ func Compile(source config.Policy) (*Policy, error) {
 	}
 	p := &Policy{promptLife: cmp.Or(time.Duration(source.Expires), defaultPromptLife)}
 	var faults []error
-	written := slices.Clone(source.Rules)
+	rules := slices.Clone(source.Rules)
 	taken := map[string]config.Position{}
-	for i := range written {
-		r := &written[i]
+	for i := range rules {
+		r := &rules[i]
 		r.ID = cmp.Or(r.ID, fmt.Sprintf("#%d", i+1))
 		if first, ok := taken[r.ID]; ok {
 			faults = append(faults, r.At.Errorf("rule %q: the id is already used at %s:%d", r.ID, first.Path, first.Line))
@@ -42,13 +43,11 @@ func Compile(source config.Policy) (*Policy, error) {
 	if source.Builtin == nil || *source.Builtin {
 		for _, r := range builtinRules() {
 			if _, replaced := taken[r.ID]; !replaced {
-				written = append(written, r)
+				rules = append(rules, r)
 			}
 		}
 	}
-	hash := sha256.New()
-	fmt.Fprintf(hash, "%d\n", p.promptLife)
-	for _, r := range written {
+	for _, r := range rules {
 		compiled, err := compileRule(r)
 		if err != nil {
 			faults = append(faults, r.At.Errorf("rule %q: %w", r.ID, err))
@@ -62,13 +61,27 @@ func Compile(source config.Policy) (*Policy, error) {
 		case schemas.EffectAllow:
 			p.allow = append(p.allow, compiled)
 		}
-		fmt.Fprintf(hash, "%q %q %d\n", []string{
-			r.ID, string(r.Effect), r.Agent, r.Source, r.Tool, r.Path, r.Domain, r.Command, string(r.Level), r.When, r.Reason,
-		}, r.Approvers, int64(r.Expires))
 	}
 	if len(faults) > 0 {
 		return nil, errors.Join(faults...)
 	}
-	p.hash = hex.EncodeToString(hash.Sum(nil)[:16])
+	// The hash is of the policy in effect, so it does not matter whether a default was written out.
+	effective := source
+	effective.Rules, effective.Builtin, effective.Expires = rules, nil, config.Duration(p.promptLife)
+	var err error
+	if p.hash, err = hashPolicy(effective); err != nil {
+		return nil, err
+	}
 	return p, nil
+}
+
+// hashPolicy encodes the whole policy, and names no field, so that a new one cannot be forgotten. A decision that was
+// made under one hash is not made again until the hash changes.
+func hashPolicy(policy config.Policy) (string, error) {
+	encoded, err := json.Marshal(policy)
+	if err != nil {
+		return "", fmt.Errorf("hash the policy: %w", err)
+	}
+	sum := sha256.Sum256(encoded)
+	return hex.EncodeToString(sum[:16]), nil
 }

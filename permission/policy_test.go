@@ -1,6 +1,7 @@
 package permission
 
 import (
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -53,6 +54,54 @@ func TestTheHashFollowsMeaningNotPosition(t *testing.T) {
 		}
 		seen[hash(r)] = true
 	}
+}
+
+func TestEveryFieldOfThePolicyChangesItsHash(t *testing.T) {
+	var policy config.Policy
+	last := ""
+	expectChange := func(name string) {
+		hash, err := hashPolicy(policy)
+		if err != nil || hash == last {
+			t.Errorf("%s does not change the hash (error: %v)", name, err)
+		}
+		last = hash
+	}
+	expectChange("nothing")
+	fillEachField(t, "Policy", reflect.ValueOf(&policy).Elem(), expectChange)
+}
+
+// fillEachField gives a value to one field after another, at any depth, and calls filled after each. It skips positions.
+func fillEachField(t *testing.T, name string, value reflect.Value, filled func(name string)) {
+	switch {
+	case value.Type() == reflect.TypeFor[config.Position]():
+		return
+	case !value.CanSet():
+		t.Fatalf("%s is not exported, so the hash cannot cover it", name)
+	case value.Kind() == reflect.Struct:
+		for field, member := range value.Fields() {
+			fillEachField(t, name+"."+field.Name, member, filled)
+		}
+		return
+	case value.Kind() == reflect.Pointer:
+		value.Set(reflect.New(value.Type().Elem()))
+		filled(name)
+		fillEachField(t, name, value.Elem(), filled)
+		return
+	case value.Kind() == reflect.Slice:
+		value.Set(reflect.MakeSlice(value.Type(), 1, 1))
+		filled(name)
+		fillEachField(t, name+"[0]", value.Index(0), filled)
+		return
+	case value.Kind() == reflect.String:
+		value.SetString("x")
+	case value.Kind() == reflect.Bool:
+		value.SetBool(true)
+	case value.CanInt():
+		value.SetInt(1)
+	default:
+		t.Fatalf("%s is a %s, which this test must learn to fill", name, value.Kind())
+	}
+	filled(name)
 }
 
 func TestPromptLife(t *testing.T) {

@@ -82,9 +82,15 @@ func checkRule(r config.Rule) error {
 	return nil
 }
 
+// selects reports whether the call is among those that the rule is about, whatever the rule's effect. It leaves out the
+// tool, since a deny or ask rule on a tool also reaches other tools' calls that need a permission for that tool.
+func (r *rule) selects(call *Call) bool {
+	return r.agent.matches(call.Agent) && r.source.matches(call.Source)
+}
+
 // binds reports whether a deny or ask rule is about this call at this level, whatever its target and condition.
 func (r *rule) binds(call *Call, n *need) bool {
-	return r.level <= rank(n.shown.Level) && r.agent.matches(call.Agent) && r.source.matches(call.Source) &&
+	return r.level <= rank(n.shown.Level) && r.selects(call) &&
 		(r.tool.matches(call.Tool) || r.tool.covers(n))
 }
 
@@ -103,7 +109,7 @@ func (r *rule) catches(call *Call, n *need) certainty {
 // covers matches an allow rule, but for its condition.
 func (r *rule) covers(call *Call, n *need) bool {
 	return (r.level == 0 || r.level >= rank(n.shown.Level)) && n.doubt() == "" &&
-		r.agent.matches(call.Agent) && r.source.matches(call.Source) && r.tool.matches(call.Tool) &&
+		r.selects(call) && r.tool.matches(call.Tool) &&
 		(r.target == nil || r.target.covers(n))
 }
 

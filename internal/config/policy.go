@@ -11,9 +11,11 @@ type Policy struct {
 	Expires Duration `yaml:"expires"`
 }
 
-// Rule applies its effect when all of its fields match.
+// Rule applies its effect when all of its fields match. A field here is read from the file by its yaml tag, and is part
+// of the policy's hash, with no further code. The permission package gives it its meaning, in rule.go.
 type Rule struct {
-	At        Position       `yaml:"-"`
+	// At is left out of the JSON that is hashed, so that moving a rule does not change the policy.
+	At        Position       `yaml:"-" json:"-"`
 	ID        string         `yaml:"id"`
 	Effect    schemas.Effect `yaml:"effect"`
 	Agent     string         `yaml:"agent"`
