@@ -15,7 +15,7 @@ import (
 )
 
 func TestBadAnnouncementIsRefusedWholeNamingTheField(t *testing.T) {
-	s, c := alone(t, Options{})
+	s, _ := alone(t, Options{})
 	schema := func(text string) func(*schemas.Source) {
 		return func(s *schemas.Source) { s.Tools[1].InputSchema = json.RawMessage(text) }
 	}
@@ -48,7 +48,7 @@ func TestBadAnnouncementIsRefusedWholeNamingTheField(t *testing.T) {
 		refused(t, s.try("w", "i1", source), schemas.CodeInvalidRequest, want)
 	}
 	refused(t, s.try("w", "a.b", sourceOf("pantry", "good")), schemas.CodeInvalidRequest, "instance")
-	equal(t, s.writes(c), 0)
+	equal(t, s.writes(), 0)
 	s.announce("w", "i1", sourceOf(strings.Repeat("a", 128), strings.Repeat("a", 64)))
 }
 
@@ -94,11 +94,11 @@ func TestRepeatsAndHeartbeatsWriteNothing(t *testing.T) {
 	refused(t, s.heartbeat("w", "i"), schemas.CodeNotFound, "announce")
 	source := sourceOf("pantry", "a", "b")
 	s.announce("w", "i", source)
-	before, changed := s.writes(c), c.Changed()
+	before, changed := s.writes(), c.Changed()
 	s.announce("w", "i", source)
 	s.announceParts("i", source, 1)
 	must(t, s.heartbeat("w", "i"))
-	equal(t, s.writes(c), before)
+	equal(t, s.writes(), before)
 	select {
 	case <-changed:
 		t.Fatal("a repeat counted as a change")
@@ -154,7 +154,7 @@ func TestSourceLimits(t *testing.T) {
 	source = sourceOf("pantry", "a")
 	encoded, err := wire.Marshal(source.Tools[0])
 	must(t, err)
-	source.Tools[0].Description += strings.Repeat(".", c.pieceBudget()-len(encoded))
+	source.Tools[0].Description += strings.Repeat(".", c.listener.registrar.maxPieceBytes()-len(encoded))
 	s.announce("w", "i", source)
 	source.Tools[0].Description += "."
 	refused(t, s.try("w", "i", source), schemas.CodeTooLarge, "tools[0]")
@@ -182,16 +182,16 @@ func TestSourceChangesOnlyWithItsLastPart(t *testing.T) {
 func TestAddingOneToolLeavesTheRestAlone(t *testing.T) {
 	s, c := alone(t, Options{})
 	s.announce("w", "i", numbered("pantry", 1000))
-	old, writes := c.view.Load().byID["pantry"].current, s.writes(c)
-	if len(old.Runs) < 4 {
-		t.Fatalf("1,000 tools are in %d runs", len(old.Runs))
+	old, writes := c.views.current().byID["pantry"].current, s.writes()
+	if len(old.Chunks) < 4 {
+		t.Fatalf("1,000 tools are in %d chunks", len(old.Chunks))
 	}
 	s.announce("w", "i", numbered("pantry", 1001))
-	equal(t, s.writes(c)-writes, 3) // a run, the manifest and the record
+	equal(t, s.writes()-writes, 3) // a chunk, the manifest and the record
 	for _, tool := range old.tools {
 		equal(t, resolve(t, c, tool.Name), tool)
 	}
-	put, remove := changesSince(map[string]*definition{"pantry": old}, c.view.Load())
+	put, remove := changesSince(map[string]*definition{"pantry": old}, c.views.current())
 	equal(t, len(put), 1)
 	equal(t, len(remove), 0)
 }
@@ -228,7 +228,7 @@ func FuzzAnnouncement(f *testing.F) {
 			err = checkHeader(&announcement, 1<<20)
 		}
 		if err == nil {
-			_, err = new(series).add(&announcement, warnings, len(data), 10)
+			_, err = new(partCollector).add(&announcement, warnings, len(data), 10)
 		}
 		if err != nil {
 			if bus.Refusal(err).Code == schemas.CodeOverloaded {

@@ -61,7 +61,7 @@ func BenchmarkTenThousandTools(b *testing.B) {
 	c := s.open(Options{SoleDaemon: true})
 	s.keepAlive("w", "i")
 	s.announceParts("i", source, toolsPerPart)
-	c.indexes()
+	c.searcher.updateIndexes()
 
 	b.Run("search", func(b *testing.B) {
 		for i := 0; b.Loop(); i++ {
@@ -94,12 +94,12 @@ func BenchmarkTenThousandTools(b *testing.B) {
 		for i := 0; b.Loop(); i++ {
 			source.Tools[0].Name = fmt.Sprint("added_", i)
 			s.announceParts("i", source, toolsPerPart)
-			c.indexes()
+			c.searcher.updateIndexes()
 		}
 	})
 	b.Run("open", func(b *testing.B) {
 		for b.Loop() {
-			s.open(Options{}).indexes()
+			s.open(Options{}).searcher.updateIndexes()
 		}
 	})
 }
@@ -111,7 +111,7 @@ func BenchmarkMemoryOfTenThousandTools(b *testing.B) {
 	s.announceParts("i", source, toolsPerPart)
 	for b.Loop() {
 		before := heapMiB()
-		s.open(Options{}).indexes()
+		s.open(Options{}).searcher.updateIndexes()
 		b.ReportMetric(heapMiB()-before, "MiB")
 	}
 }

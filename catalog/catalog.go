@@ -1,151 +1,147 @@
 // Package catalog knows what can be called: the sources that workers announce, which of them wins a name, who serves
 // each tool, and how to find one. It is a part of the daemon, not an API for other programs.
 //
-// Definitions live in JetStream KV, which every daemon mirrors. Liveness does not: each daemon hears every heartbeat
-// itself. Both are folded into an immutable view, which calls read without a lock.
+// [Catalog] is only a front. The work is done by parts, each in the file of its name, and each uses only those above it:
+//
+//   - storage keeps the sources' records and definitions in a JetStream bucket, which every daemon mirrors.
+//   - liveness knows which instances are alive. That is not shared, because each daemon hears every heartbeat itself.
+//   - views combines those two with config into an immutable view, which calls read without a lock.
+//   - registrar checks and stores what workers announce and withdraw.
+//   - listener receives workers' messages, and answers them in order.
+//   - cleaner marks silent instances as lost in storage, and deletes what is no longer used.
+//   - searcher keeps the search indexes up to date with the view, and queries them.
+//   - loadedTools remembers which deferred tools each session has found.
 package catalog
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"sync"
-	"sync/atomic"
-	"time"
 
-	"github.com/nats-io/nats.go"
-	"github.com/rs/zerolog"
-
-	"github.com/toolbus/toolbus/catalog/internal/search"
 	"github.com/toolbus/toolbus/internal/config"
-	"github.com/toolbus/toolbus/internal/storage/store"
 	"github.com/toolbus/toolbus/schemas"
 )
 
-// Options set up a catalog.
-type Options struct {
-	Store  *store.Store
-	Log    zerolog.Logger
-	Config config.File
-	// SoleDaemon says that no other daemon uses the store.
-	SoleDaemon bool
-	// MaxTools limits a source: 10,000 by default. MaxDepth limits the nesting of schemas and arguments: 128.
-	MaxTools, MaxDepth int
-	// Silence is how long a worker may go unheard before it is lost: 6 s by default.
-	Silence time.Duration
-	// Identity looks up the sender of a worker's message. One that it does not find is refused.
-	Identity func(name string) (schemas.Identity, bool)
-}
-
 // Catalog is one daemon's copy of the catalog. It is safe for concurrent use.
 type Catalog struct {
-	options Options
-	log     zerolog.Logger
-	conn    *nats.Conn
-	bucket  *store.Bucket[entry]
-	mirror  *store.Mirror[entry]
-	loaded  *store.Bucket[[]string]
-	subs    []*nats.Subscription
+	storage  *storage
+	liveness *liveness
+	views    *views
+	listener *listener
+	cleaner  *cleaner
+	searcher *searcher
+	loaded   *loadedTools
 
-	// life ends at Close, which waits for the tasks.
-	life  context.Context
+	// maxPayload is the size limit of a NATS message, which may change with a reconnect.
+	maxPayload func() int64
+	// stop ends the parts' background work, and tasks waits for it.
 	stop  context.CancelFunc
 	tasks sync.WaitGroup
-
-	view atomic.Pointer[view]
-
-	// mu guards the stored state, from which views are made. It is taken before roster's lock.
-	mu       sync.Mutex
-	started  bool
-	settings *settings
-	records  map[string]*sourceRecord
-	pieces   map[string]*piece
-	position uint64
-
-	roster roster
-	finder finder
-}
-
-// Open loads the stored catalog, and starts to answer workers.
-func Open(ctx context.Context, options Options) (*Catalog, error) {
-	options.MaxTools = cmp.Or(options.MaxTools, 10_000)
-	options.MaxDepth = cmp.Or(options.MaxDepth, 128)
-	options.Silence = cmp.Or(options.Silence, 6*time.Second)
-	c := &Catalog{
-		options: options, log: options.Log, conn: options.Store.Conn, settings: newSettings(options.Config),
-		records: map[string]*sourceRecord{}, pieces: map[string]*piece{},
-		roster: roster{silence: options.Silence, present: map[instanceKey]*presence{}},
-		finder: finder{lexical: search.NewLexical(), indexed: map[string]*definition{}},
-	}
-	c.view.Store(&view{superseded: make(chan struct{})})
-	c.life, c.stop = context.WithCancel(context.WithoutCancel(ctx))
-	if err := c.start(ctx); err != nil {
-		c.Close()
-		return nil, fmt.Errorf("open the catalog: %w", err)
-	}
-	return c, nil
-}
-
-func (c *Catalog) start(ctx context.Context) (err error) {
-	if c.bucket, err = store.OpenBucket[entry](ctx, c.options.Store, bucketName); err != nil {
-		return err
-	}
-	if c.loaded, err = store.OpenBucket[[]string](ctx, c.options.Store, "loaded_tools"); err != nil {
-		return err
-	}
-	if c.mirror, err = c.bucket.Mirror(ctx, c.apply); err != nil {
-		return err
-	}
-	if c.options.SoleDaemon {
-		if err := c.buryOwnInstances(ctx); err != nil {
-			return err
-		}
-	}
-	c.roster.begin(time.Now())
-	c.mu.Lock()
-	c.started = true
-	c.rebuild()
-	c.mu.Unlock()
-	if err := c.listen(); err != nil {
-		return err
-	}
-	c.tasks.Go(c.watchSilence)
-	c.tasks.Go(c.keepTidy)
-	c.tasks.Go(c.keepIndexed)
-	return nil
-}
-
-// Close stops answering workers and following the store.
-func (c *Catalog) Close() {
-	for _, sub := range c.subs {
-		_ = sub.Unsubscribe() // fails only once the connection is closed
-	}
-	c.roster.close()
-	c.stop()
-	c.tasks.Wait()
-	c.finder.close()
-	if c.mirror != nil {
-		c.mirror.Close()
-	}
 }
 
 // Reconfigure applies a new config's order, overrides and search settings.
-func (c *Catalog) Reconfigure(file config.File) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.settings = newSettings(file)
-	c.rebuild()
+func (c *Catalog) Reconfigure(file config.File) { c.views.reconfigure(newSettings(file)) }
+
+// CheckConfigured fails if two of the daemon's own sources offer the same tool name, whether or not it can be called.
+func (c *Catalog) CheckConfigured() error { return c.views.current().checkOwnCollisions() }
+
+// Changed is closed at the next change of definitions, instances or liveness. Take the channel before you read the
+// catalog, or a change in between is missed.
+func (c *Catalog) Changed() <-chan struct{} { return c.views.current().superseded }
+
+// Resolve finds the tool that an agent means by a name. A not_found error comes without a tool, and an unavailable
+// error comes with one.
+func (c *Catalog) Resolve(ctx context.Context, agent schemas.Identity, name string) (*Tool, *schemas.Error) {
+	v := c.views.current()
+	if tool := v.winner(agent, name); tool != nil && v.unavailable(tool) == "" {
+		return tool, nil
+	}
+	// Another daemon may just have stored the tool, so only a refusal pays for a trip to the store.
+	return c.views.synced(ctx).resolve(agent, name)
 }
 
-// Changed is closed at the next change of definitions, instances or liveness. Take it before looking.
-func (c *Catalog) Changed() <-chan struct{} { return c.view.Load().superseded }
+// Instances lists those that can take a call to the tool, as it is defined. The caller must not change the list.
+func (c *Catalog) Instances(t *Tool) []Instance { return c.views.current().instancesFor(t) }
 
-// fresh returns the view with all that other daemons have stored, or as it stands while the store is away.
-func (c *Catalog) fresh(ctx context.Context) *view {
-	if !c.options.SoleDaemon {
-		if err := c.mirror.Sync(ctx); err != nil {
-			c.log.Debug().Err(err).Msg("the catalog may be behind its store")
-		}
+// Alive reports whether an instance may still answer. Until this daemon has listened for a full silence period, any may.
+func (c *Catalog) Alive(worker, instance string) bool {
+	return c.views.current().mayBeAlive(instanceKey{worker, instance})
+}
+
+// Unreachable leaves an instance that did not take a message out of Instances, until it is next heard.
+func (c *Catalog) Unreachable(worker, instance string) {
+	if c.liveness.markUnreachable(instanceKey{worker, instance}) {
+		c.views.rebuild()
 	}
-	return c.view.Load()
+}
+
+// FirstPlace is the place to which a source's calls and grants belong if they name none. It is empty if the source's
+// calls and grants are not bound to a place.
+func (c *Catalog) FirstPlace(source string) string { return c.views.current().firstPlace(source) }
+
+// List returns the tools in the agent's scope: a query's hits first, then by precedence, and the built-in ones last.
+// denied, which may be nil, gives the reason if policy always denies a tool to this agent.
+func (c *Catalog) List(ctx context.Context, agent schemas.Identity, req schemas.ToolsRequest, denied func(*Tool) (reason string)) (Listing, error) {
+	loaded, err := c.loaded.inSession(ctx, agent, req.SessionID)
+	if err != nil {
+		return Listing{}, err
+	}
+	a := agentView{c.views.synced(ctx), agent, denied}
+	hits, notices, err := c.searcher.search(ctx, a.view, req.Query, req.Limit, a.findable)
+	if err != nil {
+		return Listing{}, err
+	}
+	listing := a.list(hits, loaded, req.All)
+	listing.Notices = append(listing.Notices, notices...)
+	return listing, nil
+}
+
+// Find returns the tools that match a query and that the agent can call, best first, and loads them in the session.
+func (c *Catalog) Find(ctx context.Context, agent schemas.Identity, session, query string, limit int, denied func(*Tool) (reason string)) ([]schemas.ListedTool, []schemas.Notice, error) {
+	a := agentView{c.views.synced(ctx), agent, denied}
+	hits, notices, err := c.searcher.search(ctx, a.view, query, limit, a.findable)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := c.loaded.add(ctx, agent, session, deferredNames(hits)); err != nil {
+		return nil, nil, err
+	}
+	return a.entries(hits), notices, nil
+}
+
+// Load adds tools to those that a session lists although they are deferred. It writes only when one is new.
+func (c *Catalog) Load(ctx context.Context, agent schemas.Identity, session string, names ...string) error {
+	return c.loaded.add(ctx, agent, session, names)
+}
+
+// EndSession drops the tools that a session has loaded.
+func (c *Catalog) EndSession(ctx context.Context, agent schemas.Identity, session string) error {
+	return c.loaded.endSession(ctx, agent, session)
+}
+
+// Notices returns what has happened to the agent's sources since a cursor, the sources that are still pending, and the
+// next cursor. With no cursor it returns what holds at present: failures, and the sources' own notices.
+func (c *Catalog) Notices(ctx context.Context, agent schemas.Identity, cursor string) (notices []schemas.Notice, pending []string, next string, err error) {
+	return noticesSince(ctx, c.views, agent, cursor)
+}
+
+// Sources describes every source, in order of precedence.
+func (c *Catalog) Sources() []schemas.SourceStatus { return c.views.current().statuses(c.liveness) }
+
+// Overview is the catalog as operators see it: every source, and a page of tools with why each is hidden, if it is.
+func (c *Catalog) Overview(ctx context.Context, req schemas.CatalogRequest) (schemas.Catalog, error) {
+	offset, err := overviewOffset(req)
+	if err != nil {
+		return schemas.Catalog{}, err
+	}
+	v := c.views.synced(ctx)
+	tools, err := v.overviewTools(ctx, c.searcher, req)
+	if err != nil {
+		return schemas.Catalog{}, err
+	}
+	return v.overviewPage(v.statuses(c.liveness), tools, offset, req.Limit, int(c.maxPayload()/2))
+}
+
+// Forget removes a source that has no live instance, and frees its id.
+func (c *Catalog) Forget(ctx context.Context, source string) error {
+	return c.cleaner.forget(ctx, source)
 }

@@ -9,9 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -59,10 +58,11 @@ func compact(raw json.RawMessage) json.RawMessage {
 	if raw == nil || string(raw) == "null" {
 		return nil
 	}
-	compacted, _ := wire.Marshal(raw) // it has just been decoded
+	compacted, _ := wire.Marshal(raw) // It has just been decoded, so it encodes.
 	return compacted
 }
 
+// findUnknown adds the paths of the keys in a decoded value that the Go type has no field for.
 func findUnknown(value any, shape reflect.Type, path string, unknown map[string]bool) {
 	switch shape.Kind() {
 	case reflect.Pointer:

@@ -22,10 +22,10 @@ type definition struct {
 	settings *settings
 	tools    []*Tool
 	byName   map[string]*Tool
-	// deferred and background say that some tool is.
-	deferred, background bool
-	// strayOverrides tell of the overrides in config that name no tool of the source.
-	strayOverrides []string
+	// hasDeferred and hasBackground say that some tool is deferred, or runs in the background.
+	hasDeferred, hasBackground bool
+	// overrideWarnings tell of the overrides in config that name no tool of the source.
+	overrideWarnings []string
 }
 
 // down reports whether no tool can be called, whatever the tool itself says.
@@ -37,58 +37,62 @@ func (d *definition) callable(t *Tool) bool {
 	return own != nil && own.Fingerprint == t.Fingerprint && own.Place == t.Place && own.Unavailable == "" && !d.down()
 }
 
-// define builds a stored definition, or returns nil if a piece is missing. It takes over the tools that have not
-// changed since the earlier definition, which may be nil. The caller holds mu.
-func (c *Catalog) define(record *sourceRecord, digest string, earlier *definition) *definition {
-	head, declared := c.storedDefinition(digest)
-	if head == nil {
-		return nil
-	}
+// definitionBuilder applies config to the stored definitions of one source.
+type definitionBuilder struct {
+	record   *sourceRecord
+	settings *settings
+	maxDepth int
+}
+
+// build makes a definition from its stored form. It reuses the tools that have not changed since the earlier definition,
+// which may be nil, so that they are not compiled or indexed again.
+func (b definitionBuilder) build(digest string, head *manifest, declared []*schemas.Tool, earlier *definition) *definition {
 	d := &definition{
-		manifest: head, digest: digest, settings: c.settings,
+		manifest: head, digest: digest, settings: b.settings,
 		tools: make([]*Tool, len(declared)), byName: make(map[string]*Tool, len(declared)),
 	}
 	var known map[string]*Tool
-	alike := false
+	reusable := false
 	if earlier != nil {
 		known = earlier.byName
-		a, b := earlier.Source, head.Source
-		alike = earlier.settings == c.settings && a.Place == b.Place && a.Ordered == b.Ordered && a.Deferred == b.Deferred && a.Incomplete == b.Incomplete
+		was, now := earlier.Source, head.Source
+		reusable = earlier.settings == b.settings &&
+			was.Place == now.Place && was.Ordered == now.Ordered && was.Deferred == now.Deferred && was.Incomplete == now.Incomplete
 	}
-	extensions := c.settings.extensions(record)
+	extensions := b.settings.extensions(b.record)
 	for i, tool := range declared {
 		built := known[tool.Name]
-		if !alike || built == nil || built.declared != tool && !reflect.DeepEqual(built.declared, tool) {
-			built = c.buildTool(record, &head.Source, tool, built, extensions)
+		if !reusable || built == nil || built.declared != tool && !reflect.DeepEqual(built.declared, tool) {
+			built = b.buildTool(&head.Source, tool, built, extensions)
 		}
 		d.tools[i], d.byName[tool.Name] = built, built
-		d.deferred, d.background = d.deferred || built.Deferred, d.background || built.Background
+		d.hasDeferred, d.hasBackground = d.hasDeferred || built.Deferred, d.hasBackground || built.Background
 	}
-	d.strayOverrides = d.findStrayOverrides(c.settings.sources[record.ID])
+	d.overrideWarnings = d.unmatchedOverrides(b.settings.sources[b.record.ID])
 	return d
 }
 
-// findStrayOverrides catches a misspelt name, or an MCP tool's name without its prefix, which would leave the tool
+// unmatchedOverrides warns of a misspelt name, or an MCP tool's name without its prefix, which would leave the tool
 // without the limits that config means it to have.
-func (d *definition) findStrayOverrides(configured config.Source) (notices []string) {
+func (d *definition) unmatchedOverrides(configured config.Source) (warnings []string) {
 	if len(d.tools) == 0 {
 		return nil
 	}
 	for _, name := range slices.Sorted(maps.Keys(configured.Tools)) {
 		if d.byName[name] == nil {
-			notices = append(notices, fmt.Sprintf("config overrides the tool %q, which this source does not have", clip(name)))
+			warnings = append(warnings, fmt.Sprintf("config overrides the tool %q, which this source does not have", clip(name)))
 		}
 	}
-	return notices
+	return warnings
 }
 
-func (c *Catalog) buildTool(record *sourceRecord, source *schemas.Source, declared *schemas.Tool, earlier *Tool, extensions []string) *Tool {
-	configured := c.settings.sources[record.ID]
+func (b definitionBuilder) buildTool(source *schemas.Source, declared *schemas.Tool, earlier *Tool, extensions []string) *Tool {
+	record, configured := b.record, b.settings.sources[b.record.ID]
 	t := &Tool{
 		Tool: *declared, Source: record.ID, Worker: record.Worker, Extensions: extensions, declared: declared,
 		Ordered: *cmp.Or(configured.Ordered, &source.Ordered), workerGeneration: record.WorkerGeneration,
 	}
-	// Config has vouched that all places of a shared source are one.
+	// By marking a source as shared, config says that all its places reach the same state, so nothing is bound to one.
 	if source.Place != "" && !configured.Shared {
 		t.Place, t.FirstPlace = source.Place, record.FirstPlace
 	}
@@ -96,11 +100,11 @@ func (c *Catalog) buildTool(record *sourceRecord, source *schemas.Source, declar
 	own := configured.Tools[t.Name]
 	t.override(configured.Override)
 	t.override(own)
-	// Set on a whole source, background picks its long-running tools.
+	// When background is set for a whole source, it applies only to the long-running tools.
 	if own.Background == nil && (t.Hints.LongRunning == nil || !*t.Hints.LongRunning) {
 		t.Background = false
 	}
-	// A search could not be trusted to find the tools of an incomplete list, nor find_tools itself.
+	// A deferred tool is found by search. That is not reliable for an incomplete list, and find_tools cannot find itself.
 	if source.Incomplete || record.ID == builtinSource {
 		t.Deferred = false
 	}
@@ -108,7 +112,7 @@ func (c *Catalog) buildTool(record *sourceRecord, source *schemas.Source, declar
 	if earlier != nil && bytes.Equal(earlier.InputSchema, t.InputSchema) {
 		t.schema = earlier.schema
 	} else {
-		raw, maxDepth := t.InputSchema, c.options.MaxDepth
+		raw, maxDepth := t.InputSchema, b.maxDepth
 		t.schema = sync.OnceValues(func() (*arguments.Schema, error) { return arguments.Compile(raw, maxDepth) })
 	}
 	return t
@@ -116,7 +120,7 @@ func (c *Catalog) buildTool(record *sourceRecord, source *schemas.Source, declar
 
 func (t *Tool) override(o config.Override) {
 	if o.Permissions != nil {
-		// They take the place of all that the tool would need.
+		// Configured permissions replace all of the tool's own, including those that it would plan or ask for.
 		t.Permissions, t.Plans, t.Asks = make([]schemas.Permission, len(o.Permissions)), false, false
 		for i, p := range o.Permissions {
 			t.Permissions[i] = schemas.Permission{Kind: p.Kind, Target: p.Target, TargetFrom: p.TargetFrom, Level: p.Level, Recursive: p.Recursive}

@@ -6,9 +6,8 @@ import (
 	"encoding/hex"
 	"encoding/json"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/toolbus/toolbus/internal/auth/identity"
+	"github.com/toolbus/toolbus/internal/wire"
 )
 
 func digest(data []byte) string {
@@ -32,7 +31,7 @@ func (t *Tool) Matches(accepted string) bool {
 }
 
 // fingerprint covers what a decision to allow a call rests on. It leaves out wording, the order of keys, and the
-// arguments given. Waiting calls are stored with it, so what it covers must not change.
+// arguments named in leftOut. Waiting calls are stored with it, so what it covers must not change.
 func fingerprint(t *Tool, leftOut ...string) string {
 	hints := t.Hints
 	hints.Metadata = nil
@@ -47,14 +46,16 @@ func fingerprint(t *Tool, leftOut ...string) string {
 	return digestOf([]any{t.Source, worker, t.Name, schema, hints, decodeExactly(t.Hints.Metadata), t.Permissions, t.Plans, t.Asks})
 }
 
+// decodeExactly keeps the digits of numbers, which a float64 might round.
 func decodeExactly(raw json.RawMessage) (value any) {
 	decoder := json.NewDecoder(bytes.NewReader(raw))
 	decoder.UseNumber()
-	_ = decoder.Decode(&value) // it is valid or absent
+	_ = decoder.Decode(&value) // The JSON is either valid or absent.
 	return value
 }
 
-// dropWording follows only the keywords that hold schemas: a property or a constant may be called "title" too.
+// dropWording removes the keywords that only describe a schema. It descends only through keywords that hold schemas,
+// because a property or a constant may be called "title" too.
 func dropWording(schema any) {
 	if list, ok := schema.([]any); ok {
 		for _, element := range list {

@@ -134,9 +134,9 @@ func (s *site) keepAlive(worker, instance string) {
 }
 
 // writes counts all that has been written to the catalog's bucket.
-func (s *site) writes(c *Catalog) uint64 {
+func (s *site) writes() uint64 {
 	s.t.Helper()
-	state, err := c.options.Store.State(s.t.Context(), "KV_toolbus_catalog")
+	state, err := natstest.Store(s.t, s.server).State(s.t.Context(), "KV_toolbus_catalog")
 	must(s.t, err)
 	return state.LastSeq
 }

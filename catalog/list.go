@@ -1,14 +1,14 @@
 package catalog
 
 import (
-	"context"
+	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/toolbus/toolbus/schemas"
 )
 
-// The built-in tools, each of which is listed only when it is of use.
+// These are the built-in tools. Each is listed only when it is of use.
 const (
 	findTools  = "find_tools"
 	readResult = "read_result"
@@ -26,56 +26,44 @@ type Listing struct {
 	Revision string
 }
 
-// audience is an agent's side of a view.
-type audience struct {
+// agentView is a view as one agent sees it, within its scope and under policy.
+type agentView struct {
 	*view
 	agent  schemas.Identity
 	denied func(*Tool) string
 }
 
-// List returns the tools in the agent's scope: a query's hits first, then by precedence, and the built-in ones last.
-// denied, which may be nil, gives the reason if policy always denies a tool to this agent.
-func (c *Catalog) List(ctx context.Context, agent schemas.Identity, req schemas.ToolsRequest, denied func(*Tool) (reason string)) (Listing, error) {
-	loaded, err := c.loadedIn(ctx, agent, req.SessionID)
-	if err != nil {
-		return Listing{}, err
-	}
-	a := audience{c.fresh(ctx), agent, denied}
-	listing := Listing{Tools: []schemas.ListedTool{}, PendingSources: a.pending(agent), Notices: a.standingNotices(agent)}
-	hits, notices, err := c.search(ctx, a.view, req.Query, req.Limit, a.findable)
-	if err != nil {
-		return Listing{}, err
-	}
-	listing.Notices = append(listing.Notices, notices...)
+// list makes a listing that starts with a search's hits. With all, it includes the hidden tools, each with the reason.
+func (a agentView) list(hits []*Tool, loaded map[string]bool, all bool) Listing {
+	listing := Listing{Tools: a.entries(hits), PendingSources: a.pending(a.agent), Notices: a.currentNotices(a.agent)}
 	found := make(map[*Tool]bool, len(hits))
 	for _, tool := range hits {
-		listing.Tools, found[tool] = append(listing.Tools, a.entry(tool, "")), true
+		found[tool] = true
 	}
 
 	listing.Exact = len(listing.PendingSources) == 0
 	var instructions []string
 	for _, s := range a.listedSources() {
-		// A source's instructions stand as soon as a tool of it can be found, so that loading one leaves the prompt alone.
-		useful := false
+		// A source's instructions are given as soon as one of its tools can be found, even if all are deferred. Loading a
+		// tool then leaves the model's prompt as it was.
+		usable := false
 		for _, tool := range s.current.tools {
-			held := a.heldBack(tool, loaded)
-			if held != "" && !req.All && (useful || s.ID == builtinSource) {
+			unlisted := a.whyUnlisted(tool, loaded)
+			// A built-in tool that is not needed yet is not missing, so it is left out even with all. A deferred tool is
+			// skipped as soon as it can add nothing, because whyNotCallable consults policy.
+			if unlisted != "" && (s.ID == builtinSource || usable && !all) {
 				continue
 			}
-			barred := a.barred(tool)
-			useful = useful || barred == "" && (held == "" || s.ID != builtinSource)
-			if barred == "" {
-				barred = held
-			}
-			// A built-in tool that is not due is not missing, so there is nothing to explain.
-			if !found[tool] && (barred == "" || req.All && (held == "" || s.ID != builtinSource)) {
-				listing.Tools = append(listing.Tools, a.entry(tool, barred))
+			notCallable := a.whyNotCallable(tool)
+			usable = usable || notCallable == ""
+			if hidden := cmp.Or(notCallable, unlisted); !found[tool] && (hidden == "" || all) {
+				listing.Tools = append(listing.Tools, a.entry(tool, hidden))
 			}
 		}
-		if text := s.current.Source.Instructions; useful && text != nil {
+		if text := s.current.Source.Instructions; usable && text != nil {
 			instructions = append(instructions, strings.TrimSpace(*text))
 		}
-		listing.Exact = listing.Exact && (!s.current.Source.Incomplete || !s.staffed())
+		listing.Exact = listing.Exact && (!s.current.Source.Incomplete || !s.hasWorkers())
 	}
 	listing.Instructions = strings.Join(instructions, "\n\n")
 	state := []byte(a.revision)
@@ -83,10 +71,11 @@ func (c *Catalog) List(ctx context.Context, agent schemas.Identity, req schemas.
 		state = append(append(append(state, ' '), listing.Tools[i].Name...), listing.Tools[i].Hidden...)
 	}
 	listing.Revision = digest(state)
-	return listing, nil
+	return listing
 }
 
-func (a audience) listedSources() []*source {
+// listedSources are those in the agent's scope, by precedence, but with the built-in one last.
+func (a agentView) listedSources() []*source {
 	var listed []*source
 	for _, s := range a.sources {
 		if s.ID != builtinSource && mayUse(a.agent, s.ID) {
@@ -99,8 +88,8 @@ func (a audience) listedSources() []*source {
 	return listed
 }
 
-// barred is why the agent cannot call a tool in its scope, or empty.
-func (a audience) barred(t *Tool) string {
+// whyNotCallable is why the agent cannot call a tool in its scope, or empty.
+func (a agentView) whyNotCallable(t *Tool) string {
 	if winner := a.winner(a.agent, t.Name); winner != t {
 		return "shadowed by " + winner.Source
 	}
@@ -113,36 +102,38 @@ func (a audience) barred(t *Tool) string {
 	return ""
 }
 
-// heldBack is why a tool is not listed even if it can be called, or empty.
-func (a audience) heldBack(t *Tool, loaded map[string]bool) string {
+// whyUnlisted is why a tool is not listed even if it can be called, or empty.
+func (a agentView) whyUnlisted(t *Tool, loaded map[string]bool) string {
 	if t.Deferred && !loaded[t.Name] {
 		return "deferred"
 	}
-	if t.Source == builtinSource && !loaded[t.Name] && !a.due(t.Name) {
+	if t.Source == builtinSource && !loaded[t.Name] && !a.needed(t.Name) {
 		return "not needed yet"
 	}
 	return ""
 }
 
-func (a audience) due(builtin string) bool {
+// needed reports whether a built-in tool is of use to the agent. read_result never is until a session loads it, which
+// happens when a result is truncated.
+func (a agentView) needed(builtin string) bool {
 	inScope := func(has func(*definition) bool) bool {
 		return slices.ContainsFunc(a.sources, func(s *source) bool { return has(s.current) && mayUse(a.agent, s.ID) })
 	}
 	switch builtin {
 	case findTools:
-		return inScope(func(d *definition) bool { return d.deferred })
+		return inScope(func(d *definition) bool { return d.hasDeferred })
 	case jobResult:
-		return inScope(func(d *definition) bool { return d.background })
+		return inScope(func(d *definition) bool { return d.hasBackground })
 	default:
 		return builtin != readResult
 	}
 }
 
-func (a audience) findable(t *Tool) bool {
-	return t.Source != builtinSource && mayUse(a.agent, t.Source) && a.barred(t) == ""
+func (a agentView) findable(t *Tool) bool {
+	return t.Source != builtinSource && mayUse(a.agent, t.Source) && a.whyNotCallable(t) == ""
 }
 
-func (a audience) entry(t *Tool, hidden string) schemas.ListedTool {
+func (a agentView) entry(t *Tool, hidden string) schemas.ListedTool {
 	listed := schemas.ListedTool{Tool: t.Tool, Source: t.Source, Hidden: hidden}
 	if hidden != "" {
 		listed.Unavailable = a.unavailable(t)
@@ -153,22 +144,10 @@ func (a audience) entry(t *Tool, hidden string) schemas.ListedTool {
 	return listed
 }
 
-// Find returns the tools that match a query and that the agent can call, best first, and loads them in the session.
-func (c *Catalog) Find(ctx context.Context, agent schemas.Identity, session, query string, limit int, denied func(*Tool) (reason string)) ([]schemas.ListedTool, []schemas.Notice, error) {
-	a := audience{c.fresh(ctx), agent, denied}
-	hits, notices, err := c.search(ctx, a.view, query, limit, a.findable)
-	if err != nil {
-		return nil, nil, err
-	}
-	tools := make([]schemas.ListedTool, len(hits))
-	var deferred []string
+func (a agentView) entries(hits []*Tool) []schemas.ListedTool {
+	listed := make([]schemas.ListedTool, len(hits))
 	for i, tool := range hits {
-		if tools[i] = a.entry(tool, ""); tool.Deferred {
-			deferred = append(deferred, tool.Name)
-		}
+		listed[i] = a.entry(tool, "")
 	}
-	if err := c.Load(ctx, agent, session, deferred...); err != nil {
-		return nil, nil, err
-	}
-	return tools, notices, nil
+	return listed
 }

@@ -7,15 +7,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/internal/config"
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/schemas"
 )
 
 func storedLost(c *Catalog, source, instance string) func() bool {
-	return func() bool { return c.view.Load().byID[source].instance(instance).Lost }
+	return func() bool { return c.views.current().byID[source].instance(instance).Lost }
 }
 
 func versioned(field string) schemas.Source {
@@ -102,33 +101,32 @@ func TestRestartKeepsTheCatalogAndGivesWorkersTime(t *testing.T) {
 	c.Close()
 
 	c = s.open(Options{SoleDaemon: true, Config: file, Silence: shortSilence})
-	await(t, c, "the workspace is gone", func() bool { return c.view.Load().byID["workspace"] == nil })
+	await(t, c, "the workspace is gone", func() bool { return c.views.current().byID["workspace"] == nil })
 	refused(t, resolveError(t, c, "git_tool"), schemas.CodeUnavailable, "no_workers")
 }
 
 func TestReconnectStartsANewGracePeriod(t *testing.T) {
 	_, c := alone(t, Options{Silence: shortSilence})
 	await(t, c, "the first period ends", func() bool { return !c.Alive("w", "unheard") })
-	must(t, c.conn.ForceReconnect())
+	must(t, c.listener.conn.ForceReconnect())
 	await(t, c, "a new one starts", func() bool { return c.Alive("w", "unheard") })
 }
 
-func TestRosterWaitsAFullSilenceAfterBeingDeaf(t *testing.T) {
+func TestLivenessWaitsAFullSilenceAfterAPauseOrOutage(t *testing.T) {
 	t.Parallel()
 	start, key := time.Now(), instanceKey{"w", "i"}
 	for name, test := range map[string]struct{ pausedUntil, cutOffUntil, lostAt int }{
 		"listening": {lostAt: 7}, "paused": {pausedUntil: 20, lostAt: 26}, "cut off": {cutOffUntil: 20, lostAt: 26},
 	} {
-		r := roster{silence: 6 * time.Second, present: map[instanceKey]*presence{}}
-		r.begin(start)
-		r.hear(key, start.Add(time.Second))
+		l := newLiveness(6*time.Second, start)
+		l.markSeen(key, start.Add(time.Second))
 		for second := max(1, test.pausedUntil); second <= test.lostAt; second++ {
 			now := start.Add(time.Duration(second) * time.Second)
-			if waking := r.waking(now); waking != (second == test.pausedUntil) {
-				t.Fatalf("%s: waking is %v at %d s", name, waking, second)
+			if resumed := l.justResumed(now); resumed != (second == test.pausedUntil) {
+				t.Fatalf("%s: resumed is %v at %d s", name, resumed, second)
 			}
-			r.check(now, second > test.cutOffUntil)
-			if _, present := r.lastSeen(key); present != (second < test.lostAt) {
+			l.dropSilent(now, second > test.cutOffUntil)
+			if _, present := l.lastSeen(key); present != (second < test.lostAt) {
 				t.Fatalf("%s: present is %v at %d s", name, present, second)
 			}
 		}
@@ -164,7 +162,7 @@ func TestSlowDaemonDoesNotUndoALaterAnnouncement(t *testing.T) {
 		data, err := wire.Marshal(schemas.Announcement{Instance: "i", Source: source})
 		must(t, err)
 		worker, _ := lookup("w")
-		_, err = c.announce(t.Context(), request{worker: worker, key: instanceKey{"w", "i"}, data: data, reply: reply}, &dialogue{})
+		_, err = c.listener.registrar.register(t.Context(), request{worker: worker, key: instanceKey{"w", "i"}, data: data, reply: reply}, &announceState{})
 		must(t, err)
 	}
 	deliver("first", sourceOf("pantry", "a"))
@@ -180,21 +178,21 @@ func TestUnusedPiecesGoAndMissingOnesAreWrittenAgain(t *testing.T) {
 	s.announce("w", "i", sourceOf("pantry", "a"))
 	s.announce("w", "i", sourceOf("pantry", "b"))
 	pieces := func(age time.Duration) int {
-		c.mu.Lock()
-		for _, p := range c.pieces {
-			p.needed = time.Now().Add(-age)
+		c.storage.mu.Lock()
+		for _, p := range c.storage.pieces {
+			p.lastUsed = time.Now().Add(-age)
 		}
-		c.mu.Unlock()
-		must(t, c.dropUnusedPieces(t.Context()))
-		must(t, c.mirror.Sync(t.Context()))
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		return len(c.pieces)
+		c.storage.mu.Unlock()
+		must(t, c.storage.deleteUnusedPieces(t.Context(), c.cleaner.pieceRetention))
+		must(t, c.storage.mirror.Sync(t.Context()))
+		c.storage.mu.Lock()
+		defer c.storage.mu.Unlock()
+		return len(c.storage.pieces)
 	}
-	equal(t, pieces(c.patience()), 4)
-	equal(t, pieces(3*c.patience()), 2)
+	equal(t, pieces(c.listener.timeout), 4)
+	equal(t, pieces(3*c.listener.timeout), 2)
 
-	must(t, c.bucket.Delete(t.Context(), piecePrefix+c.view.Load().byID["pantry"].current.Runs[0]))
+	must(t, c.storage.bucket.Delete(t.Context(), piecePrefix+c.views.current().byID["pantry"].current.Chunks[0]))
 	c.Close()
 	c = s.open(Options{SoleDaemon: true})
 	refused(t, s.heartbeat("w", "i"), schemas.CodeNotFound, "announce")

@@ -7,16 +7,15 @@ import (
 	"github.com/toolbus/toolbus/internal/storage/store"
 )
 
-// FirstPlace is the place to which a source's calls and grants belong if they name none. It is empty if they are bound to none.
-func (c *Catalog) FirstPlace(source string) string {
-	if s := c.view.Load().byID[source]; s != nil && len(s.current.tools) > 0 {
+func (v *view) firstPlace(source string) string {
+	if s := v.byID[source]; s != nil && len(s.current.tools) > 0 {
 		return s.current.tools[0].FirstPlace
 	}
 	return ""
 }
 
-// WorkspaceFolders lists the folders in which the workspace is served, or was when it was last. It only reads the store,
-// so it needs no daemon and disturbs none.
+// WorkspaceFolders lists the folders in which the workspace is served, or was last served. It only reads the store,
+// so it works whether or not a daemon is running.
 func WorkspaceFolders(ctx context.Context, s *store.Store) ([]string, error) {
 	stored, err := store.ReadKey[entry](ctx, s, bucketName, sourceKey(workspaceSource))
 	if errors.Is(err, store.ErrNotFound) {

@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -11,7 +10,6 @@ import (
 	"github.com/agnivade/levenshtein"
 
 	"github.com/toolbus/toolbus/bus"
-	"github.com/toolbus/toolbus/internal/auth/identity"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -22,57 +20,39 @@ type Instance struct {
 	Resumable      bool
 }
 
-// Resolve finds the tool that an agent means by a name. The error is not_found with no tool, or unavailable with one.
-func (c *Catalog) Resolve(ctx context.Context, agent schemas.Identity, name string) (*Tool, *schemas.Error) {
-	v := c.view.Load()
-	if tool := v.winner(agent, name); tool != nil && v.unavailable(tool) == "" {
-		return tool, nil
-	}
-	v = c.fresh(ctx)
+// resolve finds the tool that an agent means by a name, and says why it cannot be called if it cannot.
+func (v *view) resolve(agent schemas.Identity, name string) (*Tool, *schemas.Error) {
 	tool := v.winner(agent, name)
 	if tool == nil {
 		return nil, v.notFound(agent, name)
 	}
 	s, reason := v.byID[tool.Source], v.unavailable(tool)
 	// Calls that were under way before a restart wait for the daemon's own sources to come back.
-	returning := v.grace.starting && s.Worker == bus.OwnWorker && v.state(s) == schemas.SourcePending
+	returning := v.grace.atStartup && s.Worker == bus.OwnWorker && v.state(s) == schemas.SourcePending
 	if reason == "" || returning {
 		return tool, nil
 	}
-	return tool, unavailable(tool, reason, v.explain(s, reason))
-}
-
-func mayUse(agent schemas.Identity, source string) bool {
-	return source == builtinSource || identity.InScope(agent, source)
-}
-
-func (v *view) winner(agent schemas.Identity, name string) *Tool {
-	for _, tool := range v.names.offers[name] {
-		if mayUse(agent, tool.Source) {
-			return tool
-		}
-	}
-	return nil
+	return tool, unavailable(tool, reason, v.explainUnavailable(s, reason))
 }
 
 // unavailable is why a tool of this view cannot be called, or empty.
 func (v *view) unavailable(t *Tool) schemas.Unavailable {
 	s := v.byID[t.Source]
 	switch {
-	case !s.staffed():
+	case !s.hasWorkers():
 		return schemas.UnavailableNoWorkers
 	case t.Unavailable != "":
 		return t.Unavailable
 	case s.current.down():
 		return schemas.UnavailableTemporarily
-	case s.versions[0].staffed || slices.ContainsFunc(s.versions, func(d *version) bool { return d.staffed && d.callable(t) }):
+	case s.versions[0].hasWorkers || slices.ContainsFunc(s.versions, func(d *version) bool { return d.hasWorkers && d.callable(t) }):
 		return ""
 	default:
 		return schemas.UnavailableNoWorkers
 	}
 }
 
-func (v *view) explain(s *source, reason schemas.Unavailable) string {
+func (v *view) explainUnavailable(s *source, reason schemas.Unavailable) string {
 	switch state := v.state(s); {
 	case state == schemas.SourcePending:
 		return "its source " + s.ID + " is still connecting"
@@ -95,17 +75,17 @@ func unavailable(t *Tool, reason schemas.Unavailable, why string) *schemas.Error
 
 func (v *view) notFound(agent schemas.Identity, name string) *schemas.Error {
 	message := fmt.Sprintf("there is no tool named %q", clip(name))
-	if nearest := v.nearest(agent, name); len(nearest) > 0 {
+	if nearest := v.nearestNames(agent, name); len(nearest) > 0 {
 		message += "; the nearest names are " + strings.Join(nearest, ", ")
 	}
 	if pending := v.pending(agent); len(pending) > 0 {
-		message += "; still connecting: " + some(pending)
+		message += "; still connecting: " + listFew(pending)
 	}
 	return &schemas.Error{Code: schemas.CodeNotFound, Message: message}
 }
 
-// nearest ranks the names in an agent's scope by edit distance. One that only adds or lacks a prefix counts as near.
-func (v *view) nearest(agent schemas.Identity, name string) []string {
+// nearestNames ranks the names in an agent's scope by edit distance. One that only adds or lacks a prefix counts as near.
+func (v *view) nearestNames(agent schemas.Identity, name string) []string {
 	const wanted, longestName, shortestStem = 3, 64, 4
 	type candidate struct {
 		name     string
@@ -127,7 +107,7 @@ func (v *view) nearest(agent schemas.Identity, name string) []string {
 			} else if len(best) < wanted || distance < best[wanted-1].distance {
 				distance = levenshtein.ComputeDistance(name, other)
 			}
-			// The built-in tools are seldom what was meant.
+			// The built-in tools are seldom what was meant, so one is suggested only if its name is close.
 			if s.ID == builtinSource && distance > shortestStem || len(best) == wanted && distance >= best[wanted-1].distance {
 				continue
 			}
@@ -145,9 +125,9 @@ func (v *view) nearest(agent schemas.Identity, name string) []string {
 	return found
 }
 
-// Instances lists those that can take a call to the tool, as it is defined. The caller must not change the list.
-func (c *Catalog) Instances(t *Tool) []Instance {
-	s := c.view.Load().byID[t.Source]
+// instancesFor lists the ready instances of every version that has the tool as it is defined.
+func (v *view) instancesFor(t *Tool) []Instance {
+	s := v.byID[t.Source]
 	if s == nil {
 		return nil
 	}
@@ -163,20 +143,4 @@ func (c *Catalog) Instances(t *Tool) []Instance {
 		}
 	}
 	return found
-}
-
-// Alive reports whether an instance may still answer. Until this daemon has listened for a full silence period, any may.
-func (c *Catalog) Alive(worker, instance string) bool {
-	v := c.view.Load()
-	if _, alive := v.alive[instanceKey{worker, instance}]; alive {
-		return true
-	}
-	return v.grace.listening && (worker != bus.OwnWorker || !c.options.SoleDaemon)
-}
-
-// Unreachable leaves an instance that did not take a message out of Instances, until it is next heard.
-func (c *Catalog) Unreachable(worker, instance string) {
-	if c.roster.doubt(instanceKey{worker, instance}) {
-		c.refresh()
-	}
 }

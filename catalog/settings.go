@@ -8,7 +8,7 @@ import (
 	"github.com/toolbus/toolbus/internal/config"
 )
 
-// The daemon's own sources, other than mounts.
+// These are the daemon's own sources, other than the MCP servers that it mounts.
 const (
 	builtinSource   = "toolbus"
 	workspaceSource = "workspace"
@@ -21,7 +21,8 @@ type settings struct {
 	// order is the ids under `sources`, and ownOrder those of the daemon's own sources, which follow them.
 	order, ownOrder []string
 	search          config.Search
-	digest          string
+	// digest covers the order and overrides under `sources`.
+	digest string
 }
 
 func newSettings(file config.File) *settings {
@@ -46,8 +47,9 @@ func newSettings(file config.File) *settings {
 	return s
 }
 
-// place is a source's precedence by config: the lower wins, and all that config does not know tie for last.
-func (s *settings) place(record *sourceRecord) int {
+// precedence is a source's position by config. The lower one wins a name, and the sources that config does not know
+// tie for last.
+func (s *settings) precedence(record *sourceRecord) int {
 	if i := slices.Index(s.order, record.ID); i >= 0 {
 		return i
 	}

@@ -1,15 +1,20 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/rs/zerolog"
 
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/internal/storage/store"
+	"github.com/toolbus/toolbus/internal/wire/retry"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -17,80 +22,95 @@ const (
 	bucketName   = "catalog"
 	sourcePrefix = "source."
 	piecePrefix  = "piece."
-	// forgottenLife is how long the news of a forgotten source can be had.
-	forgottenLife = 7 * 24 * time.Hour
+	// forgottenTTL is how long the record of a forgotten source is kept, so that agents can still read its notices.
+	forgottenTTL = 7 * 24 * time.Hour
 )
 
-// entry is a value in the bucket, with one field set. A source names manifests, and a manifest names runs of tools.
-// Manifests and runs are pieces: immutable, and stored under their digests, so that a change writes only what is new.
+// entry is a value in the bucket, and has one of its fields set. A source's record names manifests, and a manifest
+// names chunks of tools. Manifests and chunks are both called pieces.
 type entry struct {
 	Source   *sourceRecord   `json:"source,omitempty"`
 	Manifest *manifest       `json:"manifest,omitempty"`
 	Tools    []*schemas.Tool `json:"tools,omitempty"`
 }
 
-// manifest is one definition of a source.
-type manifest struct {
-	// Source has no tools: they are in the runs.
-	Source schemas.Source `json:"source"`
-	Runs   []string       `json:"runs,omitempty"`
-	// Inherited says that the source is down and named no tools, so these are the ones that it had before.
-	Inherited bool `json:"inherited,omitempty"`
+// storage is the catalog's bucket, and a copy of it in memory that follows every daemon's writes.
+type storage struct {
+	bucket *store.Bucket[entry]
+	mirror *store.Mirror[entry]
+	log    zerolog.Logger
+
+	mu sync.Mutex
+	// records are by key. A record in here is never changed, only replaced, so views share it.
+	records map[string]*sourceRecord
+	// pieces are by digest.
+	pieces map[string]*piece
+	// position is the latest revision of the bucket that the copy has taken in.
+	position uint64
+	onChange func(isPiece bool)
 }
 
-// piece is a stored manifest or run.
-type piece struct {
-	entry
-	revision uint64
-	// needed is when it was last written, or seen in use.
-	needed time.Time
+// openStorage returns once all that the bucket holds is in memory.
+func openStorage(ctx context.Context, from *store.Store, log zerolog.Logger) (*storage, error) {
+	s := &storage{log: log, records: map[string]*sourceRecord{}, pieces: map[string]*piece{}, onChange: func(bool) {}}
+	var err error
+	if s.bucket, err = store.OpenBucket[entry](ctx, from, bucketName); err != nil {
+		return nil, err
+	}
+	if s.mirror, err = s.bucket.Mirror(ctx, s.apply); err != nil {
+		return nil, err
+	}
+	return s, nil
 }
+
+func (s *storage) close() { s.mirror.Close() }
+
+// watch sets the function that is called after each change. The next change waits for it, and so does sync, which it
+// therefore must not call.
+func (s *storage) watch(onChange func(isPiece bool)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.onChange = onChange
+}
+
+// sync returns once the copy in memory has every write that any daemon completed before the call.
+func (s *storage) sync(ctx context.Context) error { return s.mirror.Sync(ctx) }
 
 // apply takes a change from the mirror.
-func (c *Catalog) apply(change store.Change[entry]) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.position = max(c.position, change.Revision)
-	if digest, ok := strings.CutPrefix(change.Key, piecePrefix); ok {
-		delete(c.pieces, digest)
-		if change.Value.Manifest != nil || change.Value.Tools != nil {
-			c.pieces[digest] = &piece{entry: change.Value, revision: change.Revision, needed: time.Now()}
-		}
-		if c.view.Load().partial {
-			c.rebuild()
-		}
-		return
+func (s *storage) apply(change store.Change[entry]) {
+	digest, isPiece := strings.CutPrefix(change.Key, piecePrefix)
+	s.mu.Lock()
+	s.position = max(s.position, change.Revision)
+	switch value := change.Value; {
+	case isPiece && (value.Manifest != nil || value.Tools != nil):
+		s.pieces[digest] = &piece{entry: value, revision: change.Revision, lastUsed: time.Now()}
+	case isPiece:
+		delete(s.pieces, digest)
+	case value.Source != nil:
+		value.Source.fillRevisions(change.Revision)
+		s.records[change.Key] = value.Source
+	default:
+		delete(s.records, change.Key)
 	}
-	before, record := c.records[change.Key], change.Value.Source
-	delete(c.records, change.Key)
-	if record != nil {
-		record.stamp(change.Revision)
-		c.records[change.Key] = record
-		c.expectInstances(before, record)
-	}
-	c.rebuild()
+	onChange := s.onChange
+	s.mu.Unlock()
+	onChange(isPiece)
 }
 
-// expectInstances gives each instance that is new in the store a silence period in which to be heard here.
-func (c *Catalog) expectInstances(before, record *sourceRecord) {
-	for _, instance := range record.Instances {
-		var known *instanceRecord
-		if before != nil {
-			known = before.instance(instance.ID)
-		}
-		if !instance.Lost && (known == nil || known.Lost) {
-			c.roster.expect(instanceKey{record.Worker, instance.ID}, time.Now())
-		}
-	}
+// snapshot returns every record by key, forgotten ones too, and the revision of the bucket that they reflect.
+func (s *storage) snapshot() (records map[string]*sourceRecord, position uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return maps.Clone(s.records), s.position
 }
 
 func sourceKey(id string) string { return sourcePrefix + bus.Escape(id) }
 
-// updateSource changes a source's record at the leader, and returns once this daemon's view shows the outcome.
-// A source that is not stored comes to change as forgotten. change says whether to write, and may run several times.
-func (c *Catalog) updateSource(ctx context.Context, id string, change func(*sourceRecord) (bool, error)) error {
-	for {
-		stored, revision, err := c.bucket.Get(ctx, sourceKey(id))
+// updateSource changes a source's record by compare-and-swap, and returns once this daemon's view shows the outcome.
+// change says whether to write, and may run several times. If the source is not stored, it gets a forgotten record.
+func (s *storage) updateSource(ctx context.Context, id string, change func(*sourceRecord) (bool, error)) error {
+	return retryOnConflict(ctx, func() error {
+		stored, revision, err := s.bucket.Get(ctx, sourceKey(id))
 		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return err
 		}
@@ -98,64 +118,44 @@ func (c *Catalog) updateSource(ctx context.Context, id string, change func(*sour
 		if record == nil {
 			record = &sourceRecord{ID: id, Forgotten: true}
 		}
-		record.stamp(revision)
-		// The pieces that the record names must be at hand.
-		if err := c.mirror.Sync(ctx); err != nil {
+		record.fillRevisions(revision)
+		// The record came from the leader, so it may name pieces that are not in memory yet.
+		if err := s.sync(ctx); err != nil {
 			return err
 		}
-		before := standingOf(record)
+		before := record.visibleState()
 		if write, err := change(record); err != nil || !write {
 			return err
 		}
-		record.settle()
-		if err := c.mirror.Sync(ctx); err != nil {
+		record.chooseCurrent()
+		record.dropOldestLost()
+		// The notices describe the new definition, whose pieces change may just have written.
+		if err := s.sync(ctx); err != nil {
 			return err
 		}
-		added := c.addNews(record, before)
+		notices := describeChange(record, before, s.definition)
+		record.addNotices(notices)
 		var options []jetstream.PublishOpt
 		if record.Forgotten && record.FirstPlace == "" {
-			options = append(options, jetstream.WithMsgTTL(forgottenLife))
+			options = append(options, jetstream.WithMsgTTL(forgottenTTL))
 		}
-		_, err = c.bucket.Swap(ctx, sourceKey(id), entry{Source: record}, revision, options...)
-		if errors.Is(err, store.ErrConflict) {
-			continue
-		}
-		if err != nil {
+		if _, err := s.bucket.Swap(ctx, sourceKey(id), entry{Source: record}, revision, options...); err != nil {
 			return err
 		}
-		for _, message := range added {
-			c.log.Debug().Str("source", id).Str("news", message).Msg("the catalog changed")
+		for _, message := range notices {
+			s.log.Debug().Str("source", id).Str("news", message).Msg("the catalog changed")
 		}
-		return c.mirror.Sync(ctx)
-	}
+		return s.sync(ctx)
+	})
 }
 
-// storedDefinition returns a manifest and its tools, or nil if a piece is missing. The caller holds mu.
-func (c *Catalog) storedDefinition(digest string) (*manifest, []*schemas.Tool) {
-	head := c.pieces[digest]
-	if head == nil || head.Manifest == nil {
-		return nil, nil
+// retryOnConflict repeats a compare-and-swap until no other writer comes between its read and its write. It does not
+// pause, because a conflict means that the other write is already done.
+func retryOnConflict(ctx context.Context, readAndSwap func() error) error {
+	isConflict := func(err error) bool { return errors.Is(err, store.ErrConflict) }
+	err := retry.Policy{If: isConflict}.Do(ctx, readAndSwap)
+	if isConflict(err) {
+		return cmp.Or(ctx.Err(), err)
 	}
-	var tools []*schemas.Tool
-	for _, run := range head.Manifest.Runs {
-		if c.pieces[run] == nil {
-			return nil, nil
-		}
-		tools = append(tools, c.pieces[run].Tools...)
-	}
-	return head.Manifest, tools
-}
-
-// piecesInUse adds the digests of the stored pieces that a record needs. The caller holds mu.
-func (c *Catalog) piecesInUse(record *sourceRecord, into map[string]bool) {
-	for _, digest := range record.definitions() {
-		if head := c.pieces[digest]; head != nil && head.Manifest != nil {
-			into[digest] = true
-			for _, run := range head.Manifest.Runs {
-				if c.pieces[run] != nil {
-					into[run] = true
-				}
-			}
-		}
-	}
+	return err
 }

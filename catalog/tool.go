@@ -15,19 +15,21 @@ type Tool struct {
 	Ordered, Background bool
 	// Extensions are the keys of a batch's extensions that the tool gets.
 	Extensions []string
-	// Place is where the tool works, if its calls and grants are bound to that. Those that name none belong to FirstPlace.
+	// Place is where the tool works, if its calls and grants are bound to that. A call or grant that names no
+	// place belongs to FirstPlace.
 	Place, FirstPlace string
 	// Fingerprint changes with the source, input schema, hints and permissions, and not with wording.
 	Fingerprint string
 
+	// declared is the tool as its worker announced it, before config was applied.
 	declared         *schemas.Tool
 	workerGeneration int
-	// schema compiles at the first call: most tools of a large catalog are never called.
+	// schema compiles at the first call, because most tools of a large catalog are never called.
 	schema func() (*arguments.Schema, error)
 }
 
-// CheckArguments validates arguments, and returns them unwrapped and less the nulls that stand for optional properties.
-// Key order and digits stay as they were.
+// CheckArguments validates arguments, and returns them unwrapped and without the nulls that stand for absent optional
+// properties. Key order and digits stay as they were.
 func (t *Tool) CheckArguments(raw json.RawMessage) (json.RawMessage, *schemas.Error) {
 	schema, err := t.schema()
 	if err != nil {

@@ -10,9 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/toolbus/toolbus/catalog/internal/arguments"
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -30,7 +29,7 @@ const (
 func blank(text string) bool { return strings.TrimSpace(text) == "" }
 
 // checkHeader checks all of an announcement but its tools.
-func checkHeader(announcement *schemas.Announcement, budget int) error {
+func checkHeader(announcement *schemas.Announcement, maxBytes int) error {
 	header := announcement.Source
 	header.Tools = nil
 	switch encoded, _ := wire.Marshal(header); {
@@ -48,33 +47,34 @@ func checkHeader(announcement *schemas.Announcement, budget int) error {
 		return schemas.Errorf(schemas.CodeTooLarge, "location may have %d bytes, got %d", maxLocation, len(announcement.Location))
 	case len(header.Place) > maxLocation:
 		return schemas.Errorf(schemas.CodeTooLarge, "source.place may have %d bytes, got %d", maxLocation, len(header.Place))
-	case len(encoded) > budget:
-		return schemas.Errorf(schemas.CodeTooLarge, "source may have %d bytes beside its tools, got %d", budget, len(encoded))
+	case len(encoded) > maxBytes:
+		return schemas.Errorf(schemas.CodeTooLarge, "source may have %d bytes beside its tools, got %d", maxBytes, len(encoded))
 	default:
 		return nil
 	}
 }
 
-// checkTools compiles only the schemas that the source does not already have.
-func (c *Catalog) checkTools(d *draft) error {
+// checkTools checks the tools of an announcement. It compiles only the schemas that differ from those of the existing
+// source, which may be nil.
+func checkTools(d *draft, existing *source, maxBytes, maxDepth int) error {
 	if len(d.tools) == 0 && !d.header.Pending && d.header.Failure == "" {
 		return invalid("source.tools must hold at least one tool, unless the source is pending or has failed")
 	}
 	var known map[string]*Tool
-	if s := c.view.Load().byID[d.header.ID]; s != nil {
-		known = s.current.byName
+	if existing != nil {
+		known = existing.current.byName
 	}
-	budget, seen := c.pieceBudget(), make(map[string]bool, len(d.tools))
+	seen := make(map[string]bool, len(d.tools))
 	for i, tool := range d.tools {
 		err := checkFields(tool.Tool)
 		switch {
 		case err != nil:
 		case seen[tool.Name]:
 			err = errors.New("name is used by an earlier tool")
-		case tool.size > budget:
-			return schemas.Errorf(schemas.CodeTooLarge, "source.tools[%d] (%s) may have %d bytes, got %d", i, tool.Name, budget, tool.size)
+		case tool.size > maxBytes:
+			return schemas.Errorf(schemas.CodeTooLarge, "source.tools[%d] (%s) may have %d bytes, got %d", i, tool.Name, maxBytes, tool.size)
 		default:
-			err = c.checkSchemas(tool.Tool, known[tool.Name])
+			err = checkSchemas(tool.Tool, known[tool.Name], maxDepth)
 		}
 		if err != nil {
 			code := schemas.CodeInvalidRequest
@@ -88,17 +88,17 @@ func (c *Catalog) checkTools(d *draft) error {
 	return nil
 }
 
-func (c *Catalog) checkSchemas(tool *schemas.Tool, known *Tool) error {
+func checkSchemas(tool *schemas.Tool, known *Tool, maxDepth int) error {
 	if known == nil {
 		known = &Tool{}
 	}
 	if !bytes.Equal(tool.InputSchema, known.InputSchema) {
-		if err := CheckInputSchema(tool.InputSchema, c.options.MaxDepth); err != nil {
+		if err := CheckInputSchema(tool.InputSchema, maxDepth); err != nil {
 			return fmt.Errorf("input_schema is not usable: %w", err)
 		}
 	}
 	if !bytes.Equal(tool.OutputSchema, known.OutputSchema) {
-		if _, err := arguments.Compile(tool.OutputSchema, c.options.MaxDepth); err != nil {
+		if _, err := arguments.Compile(tool.OutputSchema, maxDepth); err != nil {
 			return fmt.Errorf("output_schema is not usable: %w", err)
 		}
 	}

@@ -7,9 +7,10 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/toolbus/toolbus/internal/wire"
+	"github.com/rs/zerolog"
 
 	"github.com/toolbus/toolbus/catalog/internal/search"
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -19,8 +20,11 @@ const (
 	maxQueryBytes = 4 << 10
 )
 
-// finder keeps the search indexes in step with the catalog.
-type finder struct {
+// searcher keeps the search indexes up to date with the view, and queries them.
+type searcher struct {
+	currentView func() *view
+	log         zerolog.Logger
+
 	mu      sync.Mutex
 	lexical search.Index
 	// vector is nil unless config names an endpoint.
@@ -38,63 +42,66 @@ type index struct {
 	limit int
 }
 
-// keepIndexed spares the first search after a change from the work.
-func (c *Catalog) keepIndexed() {
+func newSearcher(currentView func() *view, log zerolog.Logger) *searcher {
+	return &searcher{currentView: currentView, log: log, lexical: search.NewLexical(), indexed: map[string]*definition{}}
+}
+
+// run updates the indexes after each change of the view, so that the next search does not have to, until the context ends.
+func (s *searcher) run(ctx context.Context) {
 	for {
-		changed := c.Changed()
-		c.indexes()
+		changed := s.currentView().superseded
+		s.updateIndexes()
 		select {
-		case <-c.life.Done():
+		case <-ctx.Done():
 			return
 		case <-changed:
 		}
 	}
 }
 
-// indexes brings the indexes up to the latest view, and returns them.
-func (c *Catalog) indexes() []index {
-	f := &c.finder
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	v := c.view.Load()
+// updateIndexes brings the indexes up to the latest view, and returns them.
+func (s *searcher) updateIndexes() []index {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	v := s.currentView()
 	settings := v.settings.search
 	var endpoint search.Endpoint
-	if e := settings.Embeddings; e != nil && !f.closed {
+	if e := settings.Embeddings; e != nil && !s.closed {
 		endpoint = search.Endpoint{URL: e.URL, Model: e.Model, APIKey: e.APIKey}
 	}
-	if put, remove := changesSince(f.indexed, v); put != nil || remove != nil {
-		f.lexical.Update(put, remove)
-		if f.vector != nil && endpoint == f.endpoint {
-			f.vector.Update(put, remove)
+	if put, remove := changesSince(s.indexed, v); put != nil || remove != nil {
+		s.lexical.Update(put, remove)
+		if s.vector != nil && endpoint == s.endpoint {
+			s.vector.Update(put, remove)
 		}
 	}
-	if endpoint != f.endpoint {
-		f.closeVector()
-		if f.endpoint = endpoint; endpoint != (search.Endpoint{}) {
-			f.vector = search.NewVector(endpoint, c.log)
-			f.vector.Update(changesSince(map[string]*definition{}, v))
+	if endpoint != s.endpoint {
+		s.closeVector()
+		if s.endpoint = endpoint; endpoint != (search.Endpoint{}) {
+			s.vector = search.NewVector(endpoint, s.log)
+			s.vector.Update(changesSince(map[string]*definition{}, v))
 		}
 	}
-	indexes := []index{{f.lexical, "lexical", cmp.Or(settings.Limit, defaultHits)}}
-	if f.vector != nil {
-		indexes = append(indexes, index{f.vector, "vector", cmp.Or(settings.Embeddings.Limit, defaultHits)})
+	indexes := []index{{s.lexical, "lexical", cmp.Or(settings.Limit, defaultHits)}}
+	if s.vector != nil {
+		indexes = append(indexes, index{s.vector, "vector", cmp.Or(settings.Embeddings.Limit, defaultHits)})
 	}
 	return indexes
 }
 
-func (f *finder) closeVector() {
-	if f.vector != nil {
-		f.vector.Close()
-		f.vector = nil
+func (s *searcher) closeVector() {
+	if s.vector != nil {
+		s.vector.Close()
+		s.vector = nil
 	}
 }
 
-func (f *finder) close() {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.closed = true
-	f.closeVector()
-	f.lexical.Close()
+func (s *searcher) close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.closed = true
+	s.closeVector()
+	s.lexical.Close()
 }
 
 // changesSince lists the tools that differ between what is indexed and a view, and notes the view as indexed.
@@ -132,13 +139,13 @@ func documentOf(t *Tool) search.Document {
 	var schema struct {
 		Properties map[string]json.RawMessage `json:"properties"`
 	}
-	_ = wire.Unmarshal(t.InputSchema, &schema) // a tool may have none
+	_ = wire.Unmarshal(t.InputSchema, &schema) // A tool may have no schema.
 	details := []string{t.Source}
 	for name, raw := range schema.Properties {
 		var property struct {
 			Description string `json:"description"`
 		}
-		_ = wire.Unmarshal(raw, &property) // a schema may be just true or false
+		_ = wire.Unmarshal(raw, &property) // A schema may be just true or false.
 		details = append(details, name, property.Description)
 	}
 	return search.Document{
@@ -148,7 +155,7 @@ func documentOf(t *Tool) search.Document {
 }
 
 // search asks every index at once, each for its own number of hits, and takes their answers in turns.
-func (c *Catalog) search(ctx context.Context, v *view, query string, limit int, accept func(*Tool) bool) ([]*Tool, []schemas.Notice, error) {
+func (s *searcher) search(ctx context.Context, v *view, query string, limit int, accept func(*Tool) bool) ([]*Tool, []schemas.Notice, error) {
 	switch {
 	case limit < 0:
 		return nil, nil, invalid("limit must not be negative, got %d", limit)
@@ -159,7 +166,8 @@ func (c *Catalog) search(ctx context.Context, v *view, query string, limit int, 
 	case len(query) > maxQueryBytes:
 		return nil, nil, schemas.Errorf(schemas.CodeTooLarge, "query may have %d bytes, got %d", maxQueryBytes, len(query))
 	}
-	// accept is the caller's, and need not be safe for concurrent use. An index may be ahead of the view.
+	// accept is the caller's, and need not be safe for concurrent use. An index may be ahead of the view, and
+	// so name a tool that the view lacks.
 	var accepting sync.Mutex
 	acceptKey := func(key search.Key) bool {
 		accepting.Lock()
@@ -167,7 +175,7 @@ func (c *Catalog) search(ctx context.Context, v *view, query string, limit int, 
 		tool := v.tool(key)
 		return tool != nil && accept(tool)
 	}
-	indexes := c.indexes()
+	indexes := s.updateIndexes()
 	answers, errs := make([][]search.Key, len(indexes)), make([]error, len(indexes))
 	var asking sync.WaitGroup
 	for i, index := range indexes {
@@ -190,6 +198,7 @@ func (v *view) tool(key search.Key) *Tool {
 	return nil
 }
 
+// interleave takes the best hit of each index, then the second best of each, and so on, without repeats.
 func (v *view) interleave(answers [][]search.Key) (tools []*Tool) {
 	taken := map[search.Key]bool{}
 	for rank, more := 0, true; more; rank++ {
