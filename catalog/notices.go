@@ -12,7 +12,8 @@ import (
 // maxNotices bounds a reply. The notices of one change are never split, so a reply may have a few more.
 const maxNotices = 200
 
-// noticesSince answers [Catalog.Notices]. A cursor is a revision of the catalog's bucket, so any daemon can continue from it.
+// noticesSince answers [Catalog.Notices]. A cursor is a revision of the catalog's bucket, so any daemon can continue
+// from it.
 func noticesSince(ctx context.Context, views *views, agent schemas.Identity, cursor string) (notices []schemas.Notice, pending []string, next string, err error) {
 	from, err := strconv.ParseUint(cmp.Or(cursor, "0"), 10, 64)
 	if err != nil {

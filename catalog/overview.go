@@ -10,7 +10,8 @@ import (
 	"github.com/toolbus/toolbus/schemas"
 )
 
-// statuses describes every source. When each instance was last seen comes from liveness, since a heartbeat makes no new view.
+// statuses describes every source. When each instance was last seen comes from liveness, since a heartbeat makes no new
+// view.
 func (v *view) statuses(liveness *liveness) []schemas.SourceStatus {
 	statuses := make([]schemas.SourceStatus, len(v.sources))
 	for i, s := range v.sources {

@@ -46,7 +46,8 @@ func newSearcher(currentView func() *view, log zerolog.Logger) *searcher {
 	return &searcher{currentView: currentView, log: log, lexical: search.NewLexical(), indexed: map[string]*definition{}}
 }
 
-// run updates the indexes after each change of the view, so that the next search does not have to, until the context ends.
+// run updates the indexes after each change of the view, so that the next search does not have to, until the context
+// ends.
 func (s *searcher) run(ctx context.Context) {
 	for {
 		changed := s.currentView().superseded

@@ -26,7 +26,8 @@ type views struct {
 	maxDepth   int
 
 	latest atomic.Pointer[view]
-	// building lets one view be built at a time. It is taken before the locks of storage and liveness, and never by a reader.
+	// building lets one view be built at a time. It is taken before the locks of storage and liveness, and never by a
+	// reader.
 	building sync.Mutex
 }
 

@@ -10,8 +10,8 @@ import (
 // A source whose place is a folder gives its targets relative to that folder. People also write rules with the paths
 // that they see in their own shell, and a deny or ask rule must hold however it is written.
 
-// fromTop returns the pattern as it starts at "/", or nil if it is relative.
-func (p *pathPattern) fromTop() *pathPattern {
+// asAbsolute returns the pattern as it starts at "/", or nil if it is relative.
+func (p *pathPattern) asAbsolute() *pathPattern {
 	switch p.anchor {
 	case "/":
 		return p

@@ -12,8 +12,8 @@ import (
 // templateWords mark a file that shows the form of a secret one, and is meant to be read.
 var templateWords = []string{"example", "sample", "template", "dist"}
 
-// secretFiles usually hold secrets, and so do the backups that people and editors leave beside them. Each pattern has some
-// plain text before its first brace, since trying the alternatives on every name would slow a search down.
+// secretFiles usually hold secrets, and so do the backups that people and editors leave beside them. Each pattern has
+// some plain text before its first brace, since trying the alternatives on every name would slow a search down.
 var secretFiles = []string{
 	".env{,rc,~,[-_]*}", ".env." + anyNameBut(templateWords), "*.env{,.bak,.old,.local,~}", ".dev.vars",
 	"*.pem{,.bak,.old,~}", "*.key{,.bak,.old,~,store}", "*.p12", "*.pfx", "*.ppk", "*.jks", "*.kdbx", "*.creds",
@@ -51,7 +51,7 @@ func builtinRules() []config.Rule {
 }
 
 // anyNameBut makes a glob that matches any text of one character or more, except the given ASCII words. Globs have no
-// negation, so it lists each place at which a name can part from the words.
+// negation, so it lists each position at which a name can first differ from the words.
 func anyNameBut(words []string) string {
 	next := map[string]string{}
 	for _, word := range words {

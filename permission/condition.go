@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/ext"
+
+	"github.com/toolbus/toolbus/internal/wire"
 )
 
 const (
@@ -56,14 +56,16 @@ func compileCondition(text string) (*condition, error) {
 	return &condition{program}, nil
 }
 
+// outcome is the cached result of one condition for one call.
 type outcome struct {
 	of    *condition
 	holds bool
 	err   error
 }
 
-// facts gives conditions what they read of one call. It parses nothing until asked, and evaluates each condition once.
-type facts struct {
+// conditionInput gives conditions the variables of one call. It parses nothing until it is asked, and evaluates each
+// condition once.
+type conditionInput struct {
 	call                 *Call
 	args, context, hints ref.Val
 	outcomes             []outcome
@@ -72,75 +74,75 @@ type facts struct {
 	inexact error
 }
 
-func (f *facts) test(c *condition) (bool, error) {
+func (in *conditionInput) test(c *condition) (bool, error) {
 	if c == nil {
 		return true, nil
 	}
-	for _, known := range f.outcomes {
+	for _, known := range in.outcomes {
 		if known.of == c {
 			return known.holds, known.err
 		}
 	}
-	f.inexact = nil
-	value, _, err := c.program.Eval(f)
+	in.inexact = nil
+	value, _, err := c.program.Eval(in)
 	holds, isBool := value.(types.Bool)
-	if f.inexact != nil {
-		err = f.inexact
+	if in.inexact != nil {
+		err = in.inexact
 	} else if err == nil && !isBool {
 		err = errors.New("it gave neither true nor false")
 	}
 	result := outcome{c, err == nil && bool(holds), err}
-	f.outcomes = append(f.outcomes, result)
+	in.outcomes = append(in.outcomes, result)
 	return result.holds, result.err
 }
 
 // Parent is part of cel.Activation.
-func (f *facts) Parent() cel.Activation { return nil }
+func (in *conditionInput) Parent() cel.Activation { return nil }
 
 // ResolveName is part of cel.Activation.
-func (f *facts) ResolveName(name string) (any, bool) {
+func (in *conditionInput) ResolveName(name string) (any, bool) {
 	switch name {
 	case "principal":
-		return types.String(f.call.Principal), true
+		return types.String(in.call.Principal), true
 	case "args":
-		return f.object(&f.args, name, f.call.Arguments), true
+		return in.object(&in.args, name, in.call.Arguments), true
 	case "context":
-		return f.object(&f.context, name, f.call.Context), true
+		return in.object(&in.context, name, in.call.Context), true
 	case "hints":
-		raw, err := wire.Marshal(f.call.Hints)
+		raw, err := wire.Marshal(in.call.Hints)
 		if err != nil {
 			return types.WrapErr(err), true
 		}
-		return f.object(&f.hints, name, raw), true
+		return in.object(&in.hints, name, raw), true
 	default:
 		return nil, false
 	}
 }
 
 // object parses a variable's JSON, unless that has been done.
-func (f *facts) object(parsed *ref.Val, name string, raw json.RawMessage) ref.Val {
+func (in *conditionInput) object(parsed *ref.Val, name string, raw json.RawMessage) ref.Val {
 	if *parsed == nil {
 		object := map[string]any{}
 		if len(raw) > 0 && wire.UnmarshalNumbers(raw, &object) != nil {
 			return types.NewErr("%s is not a JSON object", name)
 		}
-		*parsed = f.NativeToValue(object)
+		*parsed = in.NativeToValue(object)
 	}
 	return *parsed
 }
 
 // NativeToValue converts JSON as the expression reaches it, so that a number that it never meets does no harm.
-func (f *facts) NativeToValue(value any) ref.Val {
+func (in *conditionInput) NativeToValue(value any) ref.Val {
 	switch value := value.(type) {
 	case map[string]any:
-		return types.NewStringInterfaceMap(f, value)
+		return types.NewStringInterfaceMap(in, value)
 	case []any:
-		return types.NewDynamicList(f, value)
+		return types.NewDynamicList(in, value)
 	case json.Number:
 		number, ok := exactNumber(string(value))
 		if !ok {
-			f.inexact = fmt.Errorf("the number %s cannot be compared exactly", clip(string(value)))
-			return types.WrapErr(f.inexact)
+			in.inexact = fmt.Errorf("the number %s cannot be compared exactly", clip(string(value)))
+			return types.WrapErr(in.inexact)
 		}
 		return number
 	default:

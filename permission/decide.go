@@ -25,7 +25,7 @@ type Call struct {
 	Permissions       []schemas.Permission
 	// NeedsPerson says that the tool asks for a person's yes, as an ask rule would.
 	NeedsPerson bool
-	// MidCall says that a running call asks, which it cannot do for nothing.
+	// MidCall says that a running call is asking for more. It must then name at least one permission.
 	MidCall bool
 }
 
@@ -37,7 +37,7 @@ type Verdict struct {
 	// Reason is for the model after a denial, and for the person who is asked.
 	Reason   string
 	Findings []schemas.Finding
-	// Allowed is what invoke carries once the call may run: its permissions, with Except filled in.
+	// Allowed is what the worker is sent once the call may run: its permissions, with Except filled in.
 	Allowed []schemas.Permission
 	// Asked is what a person must allow.
 	Asked []schemas.Permission
@@ -45,7 +45,7 @@ type Verdict struct {
 	Approvers []string
 	// Expires is the shortest life that an ask rule gives the prompt, or 0.
 	Expires time.Duration
-	// Suggested are the grants that would spare the same question.
+	// Suggested are the grants that would save asking the same question again.
 	Suggested []schemas.Grant
 	// Grants are the ids of those that the verdict relies on.
 	Grants     []string
@@ -54,7 +54,7 @@ type Verdict struct {
 
 // Decide judges a call, from memory.
 func (e *Engine) Decide(call Call) Verdict {
-	return e.policy.Load().decide(&call, e.grants.of(&call))
+	return e.policy.Load().decide(&call, e.grants.forCall(&call))
 }
 
 // decision gathers a verdict need by need.
@@ -62,16 +62,16 @@ type decision struct {
 	Verdict
 	policy  *Policy
 	grants  []*grant
-	facts   facts
+	input   conditionInput
 	denial  string
 	failure string
 	reasons []string
-	// unruled are the needs that are asked only for want of a rule or grant.
-	unruled []*need
+	// uncovered are the needs that a person is asked about only because no rule or grant covers them.
+	uncovered []*need
 }
 
 func (p *Policy) decide(call *Call, grants []*grant) Verdict {
-	d := &decision{policy: p, grants: grants, facts: facts{call: call}}
+	d := &decision{policy: p, grants: grants, input: conditionInput{call: call}}
 	d.Allowed = make([]schemas.Permission, 0, len(call.Permissions))
 	count := 0
 	for _, permission := range call.Permissions {
@@ -86,10 +86,10 @@ func (p *Policy) decide(call *Call, grants []*grant) Verdict {
 		}
 		for i := range needs {
 			needs[i].root = call.Place
-			d.settle(&needs[i])
+			d.judge(&needs[i])
 		}
 		if permission.Except = nil; needs[0].shown.Recursive {
-			permission.Except = d.heldBack(&needs[0])
+			permission.Except = d.exceptPatterns(&needs[0])
 		}
 		d.Allowed = append(d.Allowed, permission)
 	}
@@ -98,8 +98,8 @@ func (p *Policy) decide(call *Call, grants []*grant) Verdict {
 			d.fail("the tool asked for no permission")
 		}
 		n := toolItself(call.Tool)
-		if finding, restricted := d.restrict(n); restricted {
-			d.record(finding)
+		if finding, restricted := d.applyDenyAndAsk(n); restricted {
+			d.addFinding(finding)
 		}
 	}
 	return d.conclude()
@@ -116,22 +116,23 @@ func (d *decision) fail(reason string) {
 	}
 }
 
-func (d *decision) settle(n *need) {
-	finding, settled := d.restrict(n)
-	if !settled {
-		finding, settled = d.permit(n)
+// judge decides one need. Deny and ask rules come first, so that no allow rule or grant can override them.
+func (d *decision) judge(n *need) {
+	finding, decided := d.applyDenyAndAsk(n)
+	if !decided {
+		finding, decided = d.applyAllowAndGrants(n)
 	}
-	if !settled {
+	if !decided {
 		finding = schemas.Finding{Permission: n.shown, Effect: schemas.EffectAsk, Reason: "no rule allows it"}
 		if doubt := n.doubt(); doubt != "" {
 			finding.Reason = "no rule can allow it, since " + doubt
 		}
-		d.unruled = append(d.unruled, n)
+		d.uncovered = append(d.uncovered, n)
 	}
-	d.record(finding)
+	d.addFinding(finding)
 }
 
-func (d *decision) record(finding schemas.Finding) {
+func (d *decision) addFinding(finding schemas.Finding) {
 	same := func(p schemas.Permission) bool {
 		q := finding.Permission
 		return p.Target == q.Target && p.Kind == q.Kind && p.Level == q.Level && p.Recursive == q.Recursive
@@ -147,54 +148,55 @@ func (d *decision) record(finding schemas.Finding) {
 	}
 }
 
-// restrict applies the deny and ask rules. A deny rule that only may match makes a person decide.
-func (d *decision) restrict(n *need) (schemas.Finding, bool) {
+// applyDenyAndAsk reports whether a deny or ask rule decides the need. If it is uncertain whether a deny rule matches,
+// a person is asked.
+func (d *decision) applyDenyAndAsk(n *need) (schemas.Finding, bool) {
 	finding := schemas.Finding{Permission: n.shown}
 	note := func(effect schemas.Effect, r *rule, reason string) {
 		finding.Effect, finding.Rule, finding.Reason = effect, r.id, reason
 	}
 	for _, r := range d.policy.deny {
-		match := r.catches(d.facts.call, n)
+		match := r.match(d.input.call, n)
 		if match == no {
 			continue
 		}
-		switch holds, err := d.facts.test(r.when); {
+		switch holds, err := d.input.test(r.when); {
 		case err != nil:
 			note(schemas.EffectDeny, r, fmt.Sprintf("rule %q could not be checked: %s", r.id, clip(err.Error())))
 			d.fail(finding.Reason)
 		case holds && match == yes:
-			if note(schemas.EffectDeny, r, r.says("denies "+describe(n))); d.denial == "" {
+			if note(schemas.EffectDeny, r, r.explain("denies "+describe(n))); d.denial == "" {
 				d.denial = finding.Reason
 			}
 			return finding, true
 		case holds && finding.Effect == "":
-			note(schemas.EffectAsk, r, r.says("may deny it"+since(n)))
+			note(schemas.EffectAsk, r, r.explain("may deny it"+doubtClause(n)))
 		}
 	}
 	if finding.Effect == schemas.EffectDeny {
 		return finding, true
 	}
 	for _, r := range d.policy.ask {
-		match := r.catches(d.facts.call, n)
+		match := r.match(d.input.call, n)
 		if match == no {
 			continue
 		}
-		holds, err := d.facts.test(r.when)
+		holds, err := d.input.test(r.when)
 		if !holds && err == nil {
 			continue
 		}
-		d.narrow(r)
+		d.limitPrompt(r)
 		switch {
 		case finding.Effect != "":
 		case err != nil:
-			note(schemas.EffectAsk, r, r.says("asks, since it could not be checked ("+clip(err.Error())+")"))
+			note(schemas.EffectAsk, r, r.explain("asks, since it could not be checked ("+clip(err.Error())+")"))
 		case match == maybe:
-			note(schemas.EffectAsk, r, fmt.Sprintf("rule %q may apply%s", r.id, since(n)))
+			note(schemas.EffectAsk, r, fmt.Sprintf("rule %q may apply%s", r.id, doubtClause(n)))
 		default:
-			note(schemas.EffectAsk, r, r.says("asks"))
+			note(schemas.EffectAsk, r, r.explain("asks"))
 		}
 	}
-	if finding.Effect == "" && d.facts.call.NeedsPerson {
+	if finding.Effect == "" && d.input.call.NeedsPerson {
 		finding.Effect, finding.Reason = schemas.EffectAsk, "the tool wants a person to approve each call"
 	}
 	return finding, finding.Effect != ""
@@ -207,15 +209,16 @@ func describe(n *need) string {
 	return fmt.Sprintf("%s on the %s %q", n.shown.Level, n.shown.Kind, clip(n.shown.Target))
 }
 
-func since(n *need) string {
+func doubtClause(n *need) string {
 	if doubt := n.doubt(); doubt != "" {
 		return ", since " + doubt
 	}
 	return ""
 }
 
-// narrow takes on an ask rule's limits, so that one answer satisfies every rule that asks.
-func (d *decision) narrow(r *rule) {
+// limitPrompt narrows the prompt's approvers and life to an ask rule's, so that one answer satisfies every rule that
+// asks.
+func (d *decision) limitPrompt(r *rule) {
 	if r.expires > 0 && (d.Expires == 0 || r.expires < d.Expires) {
 		d.Expires = r.expires
 	}
@@ -231,17 +234,17 @@ func (d *decision) narrow(r *rule) {
 	}
 }
 
-// permit applies the allow rules, and then the grants.
-func (d *decision) permit(n *need) (schemas.Finding, bool) {
+// applyAllowAndGrants reports whether an allow rule or, failing that, a grant covers the need.
+func (d *decision) applyAllowAndGrants(n *need) (schemas.Finding, bool) {
 	finding := schemas.Finding{Permission: n.shown, Effect: schemas.EffectAllow}
 	for _, r := range d.policy.allow {
-		if r.covers(d.facts.call, n) && d.holds(r.when) {
+		if r.covers(d.input.call, n) && d.holds(r.when) {
 			finding.Rule, finding.Reason = r.id, r.reason
 			return finding, true
 		}
 	}
 	for _, g := range d.grants {
-		if g.appliesAt(d.facts.call) && g.covers(n) && !g.expired() && d.holds(g.when) {
+		if g.appliesAt(d.input.call) && g.covers(n) && !g.expired() && d.holds(g.when) {
 			if finding.Grant = g.ID; !slices.Contains(d.Grants, g.ID) {
 				d.Grants = append(d.Grants, g.ID)
 			}
@@ -251,25 +254,25 @@ func (d *decision) permit(n *need) (schemas.Finding, bool) {
 	return finding, false
 }
 
-// holds tests a condition that would help the call, for which a failure is a no.
+// holds tests the condition of an allow rule or a grant. One that cannot be evaluated allows nothing.
 func (d *decision) holds(when *condition) bool {
-	holds, err := d.facts.test(when)
+	holds, err := d.input.test(when)
 	return holds && err == nil
 }
 
-// heldBack lists the patterns of the deny and ask rules that reach below a folder. An ask rule on the folder itself is
-// not among them, since a person answers for it.
-func (d *decision) heldBack(n *need) (patterns []string) {
+// exceptPatterns lists what a tool must skip while it walks a folder: the patterns of the deny and ask rules that reach
+// below it. An ask rule on the folder itself is not among them, since a person is asked about that.
+func (d *decision) exceptPatterns(n *need) (patterns []string) {
 	for i, r := range slices.Concat(d.policy.deny, d.policy.ask) {
 		pattern, ok := r.target.(*pathPattern)
-		if !ok || !r.binds(d.facts.call, n) || i >= len(d.policy.deny) && pattern.catches(n) == yes {
+		if !ok || !r.appliesTo(d.input.call, n) || i >= len(d.policy.deny) && pattern.match(n) == yes {
 			continue
 		}
 		below := append(pattern.below(n.path), pattern.belowRoot(n)...)
 		if len(below) == 0 {
 			continue
 		}
-		if holds, err := d.facts.test(r.when); holds || err != nil {
+		if holds, err := d.input.test(r.when); holds || err != nil {
 			patterns = append(patterns, below...)
 		}
 	}
@@ -287,7 +290,7 @@ func (d *decision) conclude() Verdict {
 		return Verdict{Effect: schemas.EffectDeny, Failed: true, Reason: d.failure, Findings: d.Findings, PolicyHash: d.PolicyHash}
 	case len(d.Asked) > 0:
 		d.Effect, d.Reason = schemas.EffectAsk, strings.Join(d.reasons[:min(len(d.reasons), maxReasons)], "; ")
-		d.Suggested = suggest(d.facts.call, d.unruled)
+		d.Suggested = suggest(d.input.call, d.uncovered)
 	default:
 		d.Effect = schemas.EffectAllow
 	}
@@ -296,28 +299,30 @@ func (d *decision) conclude() Verdict {
 
 // AlwaysDenied gives the reason why no call of the agent to this tool can ever run, or "" if one might.
 func (e *Engine) AlwaysDenied(agent, source string, tool *schemas.Tool) (reason string) {
+	// Nothing else is known of the call, so a rule that depends on more, as a condition does, must be passed over.
 	call := &Call{Agent: agent, Source: source, Tool: tool.Name}
 	for _, r := range e.policy.Load().deny {
 		if r.when == nil && r.deniesAll(call, tool) {
-			return r.says("denies it")
+			return r.explain("denies it")
 		}
 	}
 	return ""
 }
 
+// deniesAll reports whether a deny rule matches every call to the tool, whatever its arguments.
 func (r *rule) deniesAll(call *Call, tool *schemas.Tool) bool {
-	if r.catches(call, toolItself(tool.Name)) == yes {
+	if r.match(call, toolItself(tool.Name)) == yes {
 		return true
 	}
 	for _, permission := range declaration(tool) {
 		if permission.TargetFrom != "" {
-			if r.target == nil && r.binds(call, &need{shown: schemas.Permission{Level: permission.Level}}) {
+			if r.target == nil && r.appliesTo(call, &need{shown: schemas.Permission{Level: permission.Level}}) {
 				return true
 			}
 			continue
 		}
 		needs, err := needsOf(permission)
-		if err == nil && slices.ContainsFunc(needs, func(n need) bool { return r.catches(call, &n) == yes }) {
+		if err == nil && slices.ContainsFunc(needs, func(n need) bool { return r.match(call, &n) == yes }) {
 			return true
 		}
 	}

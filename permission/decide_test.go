@@ -38,7 +38,7 @@ func inMemory(t fataler, written rules, grants ...schemas.Grant) *Engine {
 	if err != nil {
 		t.Fatal(err)
 	}
-	e := &Engine{grants: newIndex()}
+	e := &Engine{grants: newGrantIndex()}
 	e.SetPolicy(policy)
 	for i, g := range grants {
 		g.Agent, g.Source, g.ID = "coder", "files", string(rune('a'+i))

@@ -76,7 +76,7 @@ func child(value json.RawMessage, token string) (json.RawMessage, error) {
 	var members map[string]json.RawMessage
 	if json.Unmarshal(value, &members) == nil {
 		for name := range members {
-			// A tool that ignores case might read the other one.
+			// A tool that ignores case might read this member, while policy checked the other.
 			if name != token && strings.EqualFold(name, token) {
 				return nil, fmt.Errorf("which is also spelt %q", name)
 			}

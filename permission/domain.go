@@ -15,7 +15,8 @@ import (
 	"github.com/toolbus/toolbus/schemas"
 )
 
-// host is a domain or address in its one spelling, or a domain and all below it. With no name, it is every host.
+// host is a domain or address in its canonical spelling. With below, it includes all subdomains, and with no name
+// too it is every host.
 type host struct {
 	name  string
 	below bool
@@ -69,18 +70,18 @@ func (h host) String() string {
 	return h.name
 }
 
-func (h host) holds(other host) bool {
+func (h host) contains(other host) bool {
 	if !h.below {
 		return h == other
 	}
 	return h.name == "" || h.name == other.name || strings.HasSuffix(other.name, "."+h.name)
 }
 
-func (h host) covers(n *need) bool { return n.shown.Kind == schemas.KindDomain && h.holds(n.host) }
+func (h host) covers(n *need) bool { return n.shown.Kind == schemas.KindDomain && h.contains(n.host) }
 
-// catches also matches a need for many hosts of which this is one.
-func (h host) catches(n *need) certainty {
-	if n.shown.Kind == schemas.KindDomain && (h.holds(n.host) || n.host.holds(h)) {
+// match also matches a need for many hosts of which this is one.
+func (h host) match(n *need) certainty {
+	if n.shown.Kind == schemas.KindDomain && (h.contains(n.host) || n.host.contains(h)) {
 		return yes
 	}
 	return no

@@ -40,7 +40,7 @@ func FuzzDomainMatcher(f *testing.F) {
 		if again, err := hostOf(n.shown.Target); err != nil || again != n.host {
 			t.Fatalf("%q reads as %+v, and then as %+v (%v)", target, n.host, again, err)
 		}
-		if p.covers(n) && (p.catches(n) != yes || p.name != "" && !strings.HasSuffix("."+n.host.name, "."+p.name)) {
+		if p.covers(n) && (p.match(n) != yes || p.name != "" && !strings.HasSuffix("."+n.host.name, "."+p.name)) {
 			t.Errorf("%q allows %q", pattern, target)
 		}
 	})

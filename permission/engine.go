@@ -22,17 +22,17 @@ type Options struct {
 type Engine struct {
 	log    zerolog.Logger
 	policy atomic.Pointer[Policy]
-	grants *index
-	bucket *store.Bucket[record]
-	mirror *store.Mirror[record]
+	grants *grantIndex
+	bucket *store.Bucket[storedGrant]
+	mirror *store.Mirror[storedGrant]
 }
 
 // Open loads the grants, and follows changes to them until Close.
 func Open(ctx context.Context, options Options) (*Engine, error) {
-	e := &Engine{log: options.Log, grants: newIndex()}
+	e := &Engine{log: options.Log, grants: newGrantIndex()}
 	e.policy.Store(options.Policy)
 	var err error
-	if e.bucket, err = store.OpenBucket[record](ctx, options.Store, "grants"); err != nil {
+	if e.bucket, err = store.OpenBucket[storedGrant](ctx, options.Store, "grants"); err != nil {
 		return nil, err
 	}
 	if e.mirror, err = e.bucket.Mirror(ctx, e.apply); err != nil {
@@ -66,7 +66,7 @@ func (e *Engine) Sync(ctx context.Context) error {
 	return nil
 }
 
-func (e *Engine) apply(change store.Change[record]) {
+func (e *Engine) apply(change store.Change[storedGrant]) {
 	var live *grant
 	if !change.Deleted && change.Value.State == stateLive {
 		compiled, err := compileGrant(change.Value.Grant)

@@ -45,7 +45,7 @@ func compileGrant(source schemas.Grant) (*grant, error) {
 
 func (g *grant) covers(n *need) bool {
 	if g.pattern == nil {
-		return n.line != nil && rank(g.Level) >= rank(n.line.level) && g.Target == n.line.whole()
+		return n.line != nil && rank(g.Level) >= rank(n.line.level) && g.Target == n.line.exactTarget()
 	}
 	return rank(g.Level) >= rank(n.shown.Level) && n.doubt() == "" && g.pattern.covers(n)
 }
@@ -63,8 +63,9 @@ func identical(a, b *schemas.Grant) bool {
 		a.When == b.When && a.ExpiresAt.Equal(b.ExpiresAt)
 }
 
-// whole is the target of a grant for just this line. One that would read as a pattern gets a semicolon.
-func (l *commandLine) whole() string {
+// exactTarget is the target of a grant for exactly this line. If the line could be read as a pattern, a semicolon is
+// added, since no pattern has one.
+func (l *commandLine) exactTarget() string {
 	if l.target == "" {
 		l.target = l.text
 		if _, err := shell.ParsePattern(l.text); err == nil {
@@ -74,7 +75,8 @@ func (l *commandLine) whole() string {
 	return l.target
 }
 
-// suggest makes the narrowest grants that cover the needs.
+// suggest makes the narrowest grants that cover the needs. If some part of a command line fits no pattern, it suggests
+// a grant for that whole line.
 func suggest(call *Call, needs []*need) (grants []schemas.Grant) {
 	whole := map[*commandLine]bool{}
 	for _, n := range needs {
@@ -88,7 +90,7 @@ func suggest(call *Call, needs []*need) (grants []schemas.Grant) {
 			if len(n.line.text) > maxTarget {
 				continue
 			}
-			g = schemas.Grant{Kind: schemas.KindCommand, Target: n.line.whole(), Level: n.line.level}
+			g = schemas.Grant{Kind: schemas.KindCommand, Target: n.line.exactTarget(), Level: n.line.level}
 		} else {
 			g, ok = narrowest(n)
 		}

@@ -12,7 +12,8 @@ import (
 // maxTarget bounds a path, domain, tool name or pattern, in bytes.
 const maxTarget = 4096
 
-// need is one thing to decide: a permission, or one part of a command line.
+// need is one thing that a call needs, parsed so that rules and grants can match it. Most permissions make one need.
+// A command line makes one for each command in it, and for each file that it redirects.
 type need struct {
 	// shown is the need as people read it.
 	shown schemas.Permission
@@ -28,11 +29,11 @@ type need struct {
 type commandLine struct {
 	text  string
 	level schemas.Level
-	// target keeps what whole has worked out.
+	// target caches the result of exactTarget.
 	target string
 }
 
-// doubt says why no pattern can allow the need.
+// doubt says why it cannot be known beforehand what the need does, or is empty. No pattern allows a need in doubt.
 func (n *need) doubt() string {
 	if n.part == nil {
 		return ""
@@ -79,7 +80,7 @@ func checkTarget(target string, limit int) error {
 	return nil
 }
 
-// needsOf checks a permission and lists what it comes to.
+// needsOf checks a permission and breaks it into needs.
 func needsOf(permission schemas.Permission) ([]need, error) {
 	if err := checkLevel(permission.Level); err != nil {
 		return nil, err
@@ -89,7 +90,7 @@ func needsOf(permission schemas.Permission) ([]need, error) {
 	}
 	limit := maxTarget
 	if permission.Kind == schemas.KindCommand || permission.Kind == schemas.KindDomain {
-		limit = shell.MaxBytes // a domain may come as a whole URL
+		limit = shell.MaxBytes // A domain may come as a whole URL.
 	}
 	err := checkTarget(permission.Target, limit)
 	if err != nil {

@@ -19,7 +19,7 @@ func exactNumber(text string) (ref.Val, bool) {
 	if n, err := strconv.ParseUint(text, 10, 64); err == nil {
 		return types.Uint(n), true
 	}
-	const maxDigits, maxExponent = 400, 4 // beyond any double, and cheap to expand
+	const maxDigits, maxExponent = 400, 4 // These are more than any double needs, and still cheap to expand.
 	_, exponent, scaled := strings.Cut(strings.ToLower(text), "e")
 	if len(text) > maxDigits || len(exponent) > maxExponent || !scaled && !strings.Contains(text, ".") {
 		return nil, false

@@ -14,9 +14,9 @@ import (
 
 const maxDepth = 256
 
-// cleanPath is a cleaned path, cut where it stops leading out of the tool's root.
+// cleanPath is a cleaned path in two parts: where it starts, and the names below that.
 type cleanPath struct {
-	// anchor is empty for a path under the root. Else it ends in a slash: "/", "../../", "~/", "C:/".
+	// anchor is empty for a path under the tool's root. Otherwise it ends in a slash: "/", "../../", "~/", "C:/".
 	anchor string
 	// rest has no "." or "..", and is empty for the anchor itself.
 	rest string
@@ -79,6 +79,7 @@ func (p cleanPath) onWindows() (cleanPath, bool) {
 // pathPattern matches paths by whole names.
 type pathPattern struct {
 	cleanPath
+	// lower is rest in lower case, and wild says that it has a wildcard.
 	lower string
 	wild  bool
 	// absolute is the pattern as it starts at "/", if it does or starts at the home folder.
@@ -101,7 +102,7 @@ func parsePathPattern(text string) (*pathPattern, error) {
 		}
 	}
 	p.lower = strings.ToLower(p.rest)
-	p.absolute = p.fromTop()
+	p.absolute = p.asAbsolute()
 	return p, nil
 }
 
@@ -110,7 +111,7 @@ func within(pattern, name string) bool {
 	if pattern == "" {
 		return true
 	}
-	// Most rules name a file at any depth, which one pass over the names settles.
+	// Most rules name a file at any depth, and for those one pass over the names is enough.
 	if last, ok := strings.CutPrefix(pattern, "**/"); ok && name != "" && !strings.Contains(last, "/") {
 		for each := range strings.SplitSeq(name, "/") {
 			if doublestar.MatchUnvalidated(last, each) {
@@ -128,14 +129,15 @@ func within(pattern, name string) bool {
 }
 
 func (p *pathPattern) covers(n *need) bool {
-	if n.shown.Kind != schemas.KindPath || !p.holds(n.path, n.shown.Recursive) {
+	if n.shown.Kind != schemas.KindPath || !p.contains(n.path, n.shown.Recursive) {
 		return false
 	}
 	other, differs := n.path.onWindows()
-	return !differs || p.holds(other, n.shown.Recursive)
+	return !differs || p.contains(other, n.shown.Recursive)
 }
 
-func (p *pathPattern) holds(target cleanPath, recursive bool) bool {
+// contains reports whether the pattern includes the path and, if recursive, all that is below it.
+func (p *pathPattern) contains(target cleanPath, recursive bool) bool {
 	if p.anchor != target.anchor {
 		return false
 	}
@@ -148,16 +150,16 @@ func (p *pathPattern) holds(target cleanPath, recursive bool) bool {
 	return !recursive && target.rest != "" && doublestar.MatchUnvalidated(p.rest, target.rest)
 }
 
-func (p *pathPattern) catches(n *need) certainty {
+func (p *pathPattern) match(n *need) certainty {
 	if n.shown.Kind != schemas.KindPath {
 		return no
 	}
-	found := p.names(n.path)
+	found := p.matchPath(n.path)
 	if other, differs := n.path.onWindows(); differs {
-		found = max(found, p.names(other))
+		found = max(found, p.matchPath(other))
 	}
 	if full, ok := p.fullPath(n); ok {
-		found = max(found, p.absolute.names(full))
+		found = max(found, p.absolute.matchPath(full))
 	}
 	if n.doubt() != "" {
 		return max(found, maybe)
@@ -165,20 +167,22 @@ func (p *pathPattern) catches(n *need) certainty {
 	return found
 }
 
-func (p *pathPattern) names(target cleanPath) certainty {
-	found := p.reaches(p.rest, target.anchor, target.rest)
+// matchPath matches one reading of a path. A match that ignores case is only a maybe.
+func (p *pathPattern) matchPath(target cleanPath) certainty {
+	found := p.matchFromAnchor(p.rest, target.anchor, target.rest)
 	if found != no {
 		return found
 	}
 	// On a file system that ignores case, this is the same file.
 	if lower := strings.ToLower(target.rest); lower != target.rest || p.lower != p.rest {
-		return min(maybe, p.reaches(p.lower, target.anchor, lower))
+		return min(maybe, p.matchFromAnchor(p.lower, target.anchor, lower))
 	}
 	return no
 }
 
-// reaches matches without knowing where the root is. So a path from outside may come back in at any of its names.
-func (p *pathPattern) reaches(pattern, anchor, name string) certainty {
+// matchFromAnchor matches a path without knowing where the tool's root is. A path that starts outside the root may lead
+// back into it at any of its names, so the pattern is tried at every depth.
+func (p *pathPattern) matchFromAnchor(pattern, anchor, name string) certainty {
 	switch {
 	case anchor == p.anchor && within(pattern, name):
 		return yes
@@ -191,7 +195,7 @@ func (p *pathPattern) reaches(pattern, anchor, name string) certainty {
 	case anchor == "/" && pattern != "" || anchor == p.anchor && !strings.Contains(anchor, ".."):
 		return no
 	default:
-		return maybe // the path starts from a folder that the pattern may hold
+		return maybe // The path starts from a folder that may be within the pattern.
 	}
 }
 

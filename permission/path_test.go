@@ -190,13 +190,13 @@ func FuzzPathMatcher(f *testing.F) {
 		}
 		clean := path.Clean(target)
 		outside := path.IsAbs(clean) || clean == ".." || strings.HasPrefix(clean, "../")
-		if p.covers(n) && (outside && p.anchor == "" || p.catches(n) != yes) {
+		if p.covers(n) && (outside && p.anchor == "" || p.match(n) != yes) {
 			t.Errorf("%q allows %q, which is outside or which it would not deny", pattern, target)
 		}
-		if n.path.anchor != "" || p.anchor != "" || p.catches(n) != yes || strings.Contains(target, `\`) {
+		if n.path.anchor != "" || p.anchor != "" || p.match(n) != yes || strings.Contains(target, `\`) {
 			return
 		}
-		if p.catches(&need{shown: n.shown, path: parsePath("/srv/ws/" + clean)}) != yes {
+		if p.match(&need{shown: n.shown, path: parsePath("/srv/ws/" + clean)}) != yes {
 			t.Errorf("%q denies %q, but not by its absolute name", pattern, target)
 		}
 		skips := func(except string) bool { return doublestar.MatchUnvalidated(except, clean) }

@@ -11,12 +11,13 @@ import (
 	"github.com/toolbus/toolbus/schemas"
 )
 
+// rule is a config.Rule that has been checked, with its patterns and condition compiled.
 type rule struct {
 	id, reason          string
 	agent, source, tool glob
 	// target is nil in a rule on the tool, which matches whatever the call needs.
 	target target
-	// level is a rank, or 0 for any.
+	// level is what rank gives, or 0 for any level.
 	level     int
 	when      *condition
 	approvers []string
@@ -85,36 +86,37 @@ func checkRule(r config.Rule) error {
 // selects reports whether the call is among those that the rule is about, whatever the rule's effect. It leaves out the
 // tool, since a deny or ask rule on a tool also reaches other tools' calls that need a permission for that tool.
 func (r *rule) selects(call *Call) bool {
-	return r.agent.matches(call.Agent) && r.source.matches(call.Source)
+	return r.agent.matchesName(call.Agent) && r.source.matchesName(call.Source)
 }
 
-// binds reports whether a deny or ask rule is about this call at this level, whatever its target and condition.
-func (r *rule) binds(call *Call, n *need) bool {
+// appliesTo reports whether a deny or ask rule is about this call at the need's level. It ignores the target and the
+// condition.
+func (r *rule) appliesTo(call *Call, n *need) bool {
 	return r.level <= rank(n.shown.Level) && r.selects(call) &&
-		(r.tool.matches(call.Tool) || r.tool.covers(n))
+		(r.tool.matchesName(call.Tool) || r.tool.covers(n))
 }
 
-// catches matches a deny or ask rule, but for its condition.
-func (r *rule) catches(call *Call, n *need) certainty {
+// match says whether a deny or ask rule matches the need. The caller tests the condition.
+func (r *rule) match(call *Call, n *need) certainty {
 	switch {
-	case !r.binds(call, n):
+	case !r.appliesTo(call, n):
 		return no
 	case r.target == nil:
 		return yes
 	default:
-		return r.target.catches(n)
+		return r.target.match(n)
 	}
 }
 
-// covers matches an allow rule, but for its condition.
+// covers reports whether an allow rule covers the need. The caller tests the condition.
 func (r *rule) covers(call *Call, n *need) bool {
 	return (r.level == 0 || r.level >= rank(n.shown.Level)) && n.doubt() == "" &&
-		r.selects(call) && r.tool.matches(call.Tool) &&
+		r.selects(call) && r.tool.matchesName(call.Tool) &&
 		(r.target == nil || r.target.covers(n))
 }
 
-// says words what the rule does, with its author's reason.
-func (r *rule) says(what string) string {
+// explain describes what the rule does, and adds its author's reason.
+func (r *rule) explain(what string) string {
 	text := fmt.Sprintf("rule %q %s", r.id, what)
 	if r.reason != "" {
 		text += ": " + r.reason

@@ -19,12 +19,13 @@ const (
 	yes
 )
 
-// target is the pattern of a rule or grant. Doubt always counts against the call, so there are two ways to match.
+// target is the pattern of a rule or grant. Whatever is uncertain must count against the call, so allowing and
+// restricting match in different ways.
 type target interface {
-	// covers reports whether the need is surely and wholly within the pattern.
+	// covers is for allow rules and grants. It reports whether the need is surely and wholly within the pattern.
 	covers(n *need) bool
-	// catches says whether the pattern names the need, however that is spelt.
-	catches(n *need) certainty
+	// match is for deny and ask rules. It says whether the pattern names the need, however the need is spelt.
+	match(n *need) certainty
 }
 
 func parseTarget(kind schemas.Kind, text string) (target, error) {
@@ -50,13 +51,13 @@ type commandPattern struct{ *shell.Pattern }
 
 func (p commandPattern) covers(n *need) bool { return n.part != nil && p.Covers(n.part) }
 
-func (p commandPattern) catches(n *need) certainty {
+func (p commandPattern) match(n *need) certainty {
 	switch {
 	case n.part == nil:
 		return no
-	case p.Catches(n.part):
+	case p.Matches(n.part):
 		return yes
-	case p.MayCatch(n.part):
+	case p.MayMatch(n.part):
 		return maybe
 	default:
 		return no
@@ -80,15 +81,15 @@ func parseGlob(text string) (glob, error) {
 	return glob{text, strings.ContainsAny(text, globCharacters)}, nil
 }
 
-func (g glob) matches(name string) bool {
+func (g glob) matchesName(name string) bool {
 	return g.text == "" || !g.wild && g.text == name || g.wild && doublestar.MatchUnvalidated(g.text, name)
 }
 
 func (g glob) covers(n *need) bool {
-	return n.shown.Kind == schemas.KindTool && g.matches(n.shown.Target)
+	return n.shown.Kind == schemas.KindTool && g.matchesName(n.shown.Target)
 }
 
-func (g glob) catches(n *need) certainty {
+func (g glob) match(n *need) certainty {
 	if g.covers(n) {
 		return yes
 	}

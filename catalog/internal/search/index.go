@@ -1,4 +1,5 @@
-// Package search finds tools by what they are for: by their words, and by meaning where an embeddings endpoint is at hand.
+// Package search finds tools by what they are for: by their words, and by meaning where an embeddings endpoint is at
+// hand.
 package search
 
 import (

@@ -20,14 +20,16 @@ const (
 type Lexical struct {
 	mu       sync.RWMutex
 	postings map[string][]posting
-	// documents keeps the places of removed ones, which have no key, until they are half of all.
+	// documents keeps a slot without a key for each removed document, so that the postings stay valid. The slots are
+	// compacted once half of them are empty.
 	documents []document
-	places    map[Key]int32
+	slots     map[Key]int32
 	lengths   [fieldCount]int
 }
 
+// posting says how often a term occurs in each field of one document.
 type posting struct {
-	place  int32
+	slot   int32
 	counts [fieldCount]uint8
 }
 
@@ -38,7 +40,7 @@ type document struct {
 
 // NewLexical makes an empty index.
 func NewLexical() *Lexical {
-	return &Lexical{postings: map[string][]posting{}, places: map[Key]int32{}}
+	return &Lexical{postings: map[string][]posting{}, slots: map[Key]int32{}}
 }
 
 // Close does nothing.
@@ -57,13 +59,13 @@ func (x *Lexical) Update(put []Document, remove []Key) {
 		x.remove(doc.Key)
 		x.add(doc, termsOf)
 	}
-	if len(x.documents) > 2*len(x.places) {
+	if len(x.documents) > 2*len(x.slots) {
 		x.compact()
 	}
 }
 
 func (x *Lexical) add(doc Document, termsOf map[string][]string) {
-	place, key := int32(len(x.documents)), doc.Key
+	slot, key := int32(len(x.documents)), doc.Key
 	added := document{key: &key}
 	for field, text := range [fieldCount]string{doc.Name + " " + doc.Title, doc.Description, strings.Join(doc.Examples, " "), doc.Details} {
 		for _, word := range words(text) {
@@ -76,19 +78,19 @@ func (x *Lexical) add(doc Document, termsOf map[string][]string) {
 				terms = terms[:1]
 			}
 			for _, term := range terms {
-				x.count(term, place, field)
+				x.count(term, slot, field)
 			}
 			added.lengths[field]++
 			x.lengths[field]++
 		}
 	}
-	x.documents, x.places[key] = append(x.documents, added), place
+	x.documents, x.slots[key] = append(x.documents, added), slot
 }
 
-func (x *Lexical) count(term string, place int32, field int) {
+func (x *Lexical) count(term string, slot int32, field int) {
 	list := x.postings[term]
-	if len(list) == 0 || list[len(list)-1].place != place {
-		list = append(list, posting{place: place})
+	if len(list) == 0 || list[len(list)-1].slot != slot {
+		list = append(list, posting{slot: slot})
 		x.postings[term] = list
 	}
 	if count := &list[len(list)-1].counts[field]; *count < math.MaxUint8 {
@@ -97,30 +99,30 @@ func (x *Lexical) count(term string, place int32, field int) {
 }
 
 func (x *Lexical) remove(key Key) {
-	place, ok := x.places[key]
+	slot, ok := x.slots[key]
 	if !ok {
 		return
 	}
-	for field, length := range x.documents[place].lengths {
+	for field, length := range x.documents[slot].lengths {
 		x.lengths[field] -= int(length)
 	}
-	x.documents[place] = document{}
-	delete(x.places, key)
+	x.documents[slot] = document{}
+	delete(x.slots, key)
 }
 
 func (x *Lexical) compact() {
-	kept := make([]document, 0, len(x.places))
+	kept := make([]document, 0, len(x.slots))
 	moved := make([]int32, len(x.documents))
-	for place, doc := range x.documents {
+	for slot, doc := range x.documents {
 		if doc.key != nil {
-			moved[place], x.places[*doc.key] = int32(len(kept)), int32(len(kept))
+			moved[slot], x.slots[*doc.key] = int32(len(kept)), int32(len(kept))
 			kept = append(kept, doc)
 		}
 	}
 	for term, list := range x.postings {
 		list = slices.DeleteFunc(list, x.removed)
 		for i := range list {
-			list[i].place = moved[list[i].place]
+			list[i].slot = moved[list[i].slot]
 		}
 		if x.postings[term] = list; len(list) == 0 {
 			delete(x.postings, term)
@@ -129,4 +131,4 @@ func (x *Lexical) compact() {
 	x.documents = kept
 }
 
-func (x *Lexical) removed(p posting) bool { return x.documents[p.place].key == nil }
+func (x *Lexical) removed(p posting) bool { return x.documents[p.slot].key == nil }

@@ -7,7 +7,8 @@ import (
 	"strings"
 )
 
-// The parameters of BM25F. A longer description says more, so its length costs little; more examples say the same again.
+// These are the parameters of BM25F. A longer description usually says more, so its length is penalised little. More
+// examples mostly repeat each other, so their length is penalised heavily.
 var (
 	fieldWeight  = [fieldCount]float32{nameField: 2.5, descriptionField: 1, examplesField: 0.4, detailsField: 0.3}
 	lengthWeight = [fieldCount]float32{nameField: 0.3, descriptionField: 0.3, examplesField: 0.95, detailsField: 0.75}
@@ -19,19 +20,19 @@ const (
 	rarityPower = 1.2
 	// repetitionPower favours terms that a tool repeats when it has them at all: a topic is repeated, and filler is not.
 	repetitionPower = 0.7
-	// gramWeight is shared out among a word's fragments, by the root of their number.
+	// gramWeight is shared out among a word's fragments, by the square root of their number.
 	gramWeight = 0.45
 	// gramsToMatch is how many fragments of a word make a hit where its stem does not. Fewer only add to a score.
 	gramsToMatch = 3
 )
 
-// tally is a document's standing in one search.
+// tally is a document's running score in one search.
 type tally struct {
 	// scale turns a count in each field into a weighted frequency.
 	scale   [fieldCount]float32
 	score   float32
 	matched bool
-	// grams counts the fragments found of the query's word of that number.
+	// word is the index of the query's word that last matched a fragment, and grams counts that word's matches.
 	word, grams int32
 }
 
@@ -48,12 +49,12 @@ func (x *Lexical) rank(query string) ranking {
 	tallies := x.tallies()
 	for i, word := range slices.Compact(asked) {
 		for _, p := range x.score(tallies, stem(word), 1) {
-			tallies[p.place].matched = true
+			tallies[p.slot].matched = true
 		}
 		fragments := grams(word)
 		for _, gram := range fragments {
 			for _, p := range x.score(tallies, gram, gramWeight/math.Sqrt(float64(len(fragments)))) {
-				t := &tallies[p.place]
+				t := &tallies[p.slot]
 				if t.word != int32(i) {
 					t.word, t.grams = int32(i), 0
 				}
@@ -64,13 +65,13 @@ func (x *Lexical) rank(query string) ranking {
 	}
 	query = strings.TrimSpace(query)
 	hits := make(ranking, 0, len(tallies))
-	for place := range x.documents {
-		switch key := x.documents[place].key; {
+	for slot := range x.documents {
+		switch key := x.documents[slot].key; {
 		case key == nil:
 		case len(key.Name) == len(query) && strings.EqualFold(key.Name, query):
 			hits = append(hits, hit{key, math.MaxFloat32})
-		case tallies[place].matched:
-			hits = append(hits, hit{key, tallies[place].score})
+		case tallies[slot].matched:
+			hits = append(hits, hit{key, tallies[slot].score})
 		}
 	}
 	return hits
@@ -79,12 +80,12 @@ func (x *Lexical) rank(query string) ranking {
 func (x *Lexical) tallies() []tally {
 	var perWord [fieldCount]float32
 	for field, total := range x.lengths {
-		perWord[field] = lengthWeight[field] * float32(len(x.places)) / float32(max(total, 1))
+		perWord[field] = lengthWeight[field] * float32(len(x.slots)) / float32(max(total, 1))
 	}
 	tallies := make([]tally, len(x.documents))
-	for place := range x.documents {
-		for field, length := range &x.documents[place].lengths {
-			tallies[place].scale[field] = fieldWeight[field] / (1 - lengthWeight[field] + perWord[field]*float32(length))
+	for slot := range x.documents {
+		for field, length := range &x.documents[slot].lengths {
+			tallies[slot].scale[field] = fieldWeight[field] / (1 - lengthWeight[field] + perWord[field]*float32(length))
 		}
 	}
 	return tallies
@@ -101,11 +102,11 @@ func (x *Lexical) score(tallies []tally, term string, weight float64) []posting 
 			mentions += max(1, int(p.counts[nameField])+int(p.counts[descriptionField])+int(p.counts[examplesField]))
 		}
 	}
-	rarity := math.Log(1 + (float64(len(x.places)-holders)+0.5)/(float64(holders)+0.5))
+	rarity := math.Log(1 + (float64(len(x.slots)-holders)+0.5)/(float64(holders)+0.5))
 	repetition := float64(mentions+1) / float64(holders+1)
 	worth := float32(weight * math.Pow(rarity, rarityPower) * math.Pow(repetition, repetitionPower))
 	for i := range list {
-		t := &tallies[list[i].place]
+		t := &tallies[list[i].slot]
 		var frequency float32
 		for field, count := range &list[i].counts {
 			frequency += float32(count) * t.scale[field]

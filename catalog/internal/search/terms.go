@@ -13,8 +13,9 @@ import (
 // run-together names, misspellings, related words and other languages.
 const gramLength = 4
 
-// words splits text at punctuation and inside identifiers, in lower case and without accents or English stop words.
-// A word in mixed case comes whole as well as in parts. In scripts that use no spaces, characters and their pairs are words.
+// words splits text at punctuation and inside identifiers, in lower case and without accents or English stop words. A
+// word in mixed case comes whole as well as in parts. In scripts that use no spaces, characters and their pairs are
+// words.
 func words(text string) (found []string) {
 	add := func(word []rune) {
 		if lower := strings.ToLower(string(word)); !english.IsStopWord(lower) {
@@ -54,7 +55,7 @@ func unspaced(r rune) bool {
 	return r >= 0xe00 && unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai)
 }
 
-// startsWord finds the joints in getUser, HTTPServer and base64, and none in PDFs.
+// startsWord finds the word boundaries in getUser, HTTPServer and base64, and none in PDFs.
 func startsWord(runes []rune, i int) bool {
 	before, r := runes[i-1], runes[i]
 	switch {
@@ -75,7 +76,8 @@ func stem(word string) string {
 	return english.Stem(word, true)
 }
 
-// grams are a word's fragments, marked apart from stems. Those at its ends include the end.
+// grams are a word's fragments. Each starts with a tilde, so that it cannot be taken for a stem. The word is padded
+// with spaces, so that its first and last fragments differ from inner ones.
 func grams(word string) (found []string) {
 	runes := []rune(" " + word + " ")
 	for i := 0; i+gramLength <= len(runes); i++ {

@@ -15,13 +15,15 @@ import (
 )
 
 const (
-	// A search waits for the endpoint for searchTimeout. If that runs out, searches leave it alone for as long again.
+	// searchTimeout is how long a search waits for the endpoint. After a timeout, searches skip the endpoint for as long
+	// again.
 	searchTimeout = 3 * time.Second
 	batchTimeout  = time.Minute
 	longestRetry  = time.Minute
 	batchSize     = 32
 	maxTextBytes  = 4000
-	// spareVectors is how many may stay cached that no tool has: those of queries, and of tools that may come back.
+	// spareVectors is how many vectors that belong to no tool may stay cached. They are those of queries, and of
+	// tools that may come back.
 	spareVectors = 1000
 )
 
@@ -39,10 +41,12 @@ type Vector struct {
 	vectors map[string][]float32
 	// missing are the texts yet to be embedded.
 	missing map[string]struct{}
-	// round is closed when the work that starts next has ended.
-	round      chan struct{}
-	failure    error
-	quietUntil time.Time
+	// round is closed when the next round of embedding has ended.
+	round chan struct{}
+	// failure is the error of the last round. It is kept so that an outage is logged only once.
+	failure error
+	// skipUntil is when searches may ask the endpoint again after a timeout.
+	skipUntil time.Time
 }
 
 // NewVector makes an empty index, which must be closed.
@@ -53,7 +57,7 @@ func NewVector(endpoint Endpoint, log zerolog.Logger) *Vector {
 		log: log, wake: make(chan struct{}, 1), stop: stop, done: make(chan struct{}), round: make(chan struct{}),
 		texts: map[Key]string{}, vectors: map[string][]float32{}, missing: map[string]struct{}{},
 	}
-	go x.keepEmbedding(ctx)
+	go x.embedInBackground(ctx)
 	return x
 }
 
@@ -72,7 +76,7 @@ func (x *Vector) Update(put []Document, remove []Key) {
 		delete(x.texts, key)
 	}
 	for _, doc := range put {
-		x.texts[doc.Key] = cut(strings.Join(append([]string{strings.TrimSpace(doc.Name + " " + doc.Title), doc.Description}, doc.Examples...), "\n"))
+		x.texts[doc.Key] = truncate(strings.Join(append([]string{strings.TrimSpace(doc.Name + " " + doc.Title), doc.Description}, doc.Examples...), "\n"))
 	}
 	clear(x.missing)
 	for _, text := range x.texts {
@@ -80,19 +84,23 @@ func (x *Vector) Update(put []Document, remove []Key) {
 			x.missing[text] = struct{}{}
 		}
 	}
-	x.rouse()
+	x.startRound()
 }
 
-func cut(text string) string { return strings.ToValidUTF8(text[:min(len(text), maxTextBytes)], "") }
+func truncate(text string) string {
+	return strings.ToValidUTF8(text[:min(len(text), maxTextBytes)], "")
+}
 
-func (x *Vector) rouse() {
+func (x *Vector) startRound() {
 	select {
 	case x.wake <- struct{}{}:
 	default:
 	}
 }
 
-func (x *Vector) keepEmbedding(ctx context.Context) {
+// embedInBackground embeds the missing texts whenever it is woken. After a failure it also tries again by itself, at
+// growing intervals. That is not a retry.Policy, because a search must be able to cut the pause short.
+func (x *Vector) embedInBackground(ctx context.Context) {
 	defer close(x.done)
 	var retry <-chan time.Time
 	for delay := time.Second; ; {
@@ -168,7 +176,7 @@ func (x *Vector) fetch(ctx context.Context, timeout time.Duration, texts []strin
 // Search waits a little for tools that are still being embedded, and says so if it had to leave some out.
 func (x *Vector) Search(ctx context.Context, query string, limit int, accept func(Key) bool) ([]Key, error) {
 	deadline := time.Now().Add(searchTimeout)
-	asked, err := x.queryVector(ctx, cut(query))
+	asked, err := x.queryVector(ctx, truncate(query))
 	if err != nil {
 		return nil, err
 	}
@@ -176,7 +184,7 @@ func (x *Vector) Search(ctx context.Context, query string, limit int, accept fun
 	round, behind := x.round, len(x.missing) > 0
 	x.mu.Unlock()
 	if behind {
-		x.rouse()
+		x.startRound()
 		select {
 		case <-round:
 		case <-ctx.Done():
@@ -206,12 +214,12 @@ func (x *Vector) Search(ctx context.Context, query string, limit int, accept fun
 func (x *Vector) queryVector(ctx context.Context, query string) ([]float32, error) {
 	started := time.Now()
 	x.mu.Lock()
-	cached, quiet := x.vectors[query], started.Before(x.quietUntil)
+	cached, skip := x.vectors[query], started.Before(x.skipUntil)
 	x.mu.Unlock()
 	if cached != nil {
 		return cached, nil
 	}
-	if quiet {
+	if skip {
 		return nil, fmt.Errorf("the embeddings endpoint took over %s a moment ago", searchTimeout)
 	}
 	vectors, err := x.fetch(ctx, searchTimeout, []string{query})
@@ -220,7 +228,7 @@ func (x *Vector) queryVector(ctx context.Context, query string) ([]float32, erro
 	}
 	if time.Since(started) >= searchTimeout {
 		x.mu.Lock()
-		x.quietUntil = time.Now().Add(searchTimeout)
+		x.skipUntil = time.Now().Add(searchTimeout)
 		x.mu.Unlock()
 	}
 	return nil, err

@@ -17,9 +17,9 @@ func (r reader) builtin(part *Part, name string, args []Word) {
 		if len(args) > 0 {
 			folder = args[len(args)-1].Text
 		}
-		r.moves = append(r.moves, folder)
+		r.folderChanges = append(r.folderChanges, folder)
 	case "source", ".":
-		r.moves = append(r.moves, ".")
+		r.folderChanges = append(r.folderChanges, ".")
 		if len(args) > 0 && isStream(args[0]) {
 			r.unknown(part.Text, "the shell reads its commands from its input")
 		}
@@ -34,12 +34,12 @@ func (r reader) builtin(part *Part, name string, args []Word) {
 	case "printf", "test", "[", "wait":
 		// Bash evaluates an index in the variable that -v or -p names, and a file pattern can yield either word.
 		if slices.ContainsFunc(args, func(arg Word) bool {
-			return arg.Open && arg.Text != "$?" || strings.HasPrefix(arg.Text, "-v") || name == "wait" && strings.HasPrefix(arg.Text, "-")
+			return arg.Dynamic && arg.Text != "$?" || strings.HasPrefix(arg.Text, "-v") || name == "wait" && strings.HasPrefix(arg.Text, "-")
 		}) {
 			part.Doubt = "it may set or evaluate a variable"
 		}
 	case "read", "unset", "getopts", "declare", "typeset", "local", "export", "readonly", "let":
-		if slices.ContainsFunc(args, func(arg Word) bool { return arg.Open || strings.ContainsAny(arg.Text, "[(") }) {
+		if slices.ContainsFunc(args, func(arg Word) bool { return arg.Dynamic || strings.ContainsAny(arg.Text, "[(") }) {
 			part.Doubt = "it may evaluate an index"
 		}
 	}

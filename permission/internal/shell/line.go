@@ -13,7 +13,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// Limits on a line. One beyond them is refused, since padding must not hide a command from a rule.
+// These limit a line. A line beyond them is refused, since padding must not hide a command from a rule.
 const (
 	MaxBytes = 256 << 10
 	MaxParts = 1000
@@ -24,7 +24,7 @@ const (
 // Action is what a part of a line does.
 type Action int
 
-// The actions.
+// A part runs a command, or reads or writes a file by redirection.
 const (
 	Run Action = iota
 	Read
@@ -51,7 +51,7 @@ func Split(line string) ([]*Part, error) {
 	}
 	found := &findings{}
 	reader{findings: found}.read(line)
-	found.followMoves()
+	found.applyFolderChanges()
 	if found.err != nil {
 		return nil, found.err
 	}
@@ -61,8 +61,8 @@ func Split(line string) ([]*Part, error) {
 // findings are what a line and the lines within it hold.
 type findings struct {
 	parts []*Part
-	// moves are the folders that the line may change to, "." standing for one that is not known.
-	moves []string
+	// folderChanges are the folders that the line may change to. One that is not known is given as ".".
+	folderChanges []string
 	// words counts those of every part. Wrappers repeat theirs, so the length of the line does not bound it.
 	words int
 	err   error
@@ -79,10 +79,10 @@ func (f *findings) add(part *Part) {
 	}
 }
 
-// followMoves doubts each relative redirection of a line that changes folder, since a cd may fail, repeat or be
-// skipped. It adds the likely files, for the rules that hold them back.
-func (f *findings) followMoves() {
-	if len(f.moves) == 0 {
+// applyFolderChanges puts a doubt on each relative redirection of a line that changes folder, since a cd may fail,
+// repeat or be skipped. It also adds the files that are likely meant, so that deny and ask rules can match them.
+func (f *findings) applyFolderChanges() {
+	if len(f.folderChanges) == 0 {
 		return
 	}
 	for _, part := range slices.Clone(f.parts) {
@@ -91,7 +91,7 @@ func (f *findings) followMoves() {
 		}
 		part.Doubt = "the line changes folder"
 		seen, reached := map[string]bool{path.Clean(part.Text): true}, "."
-		for _, folder := range f.moves {
+		for _, folder := range f.folderChanges {
 			if reached = path.Join(reached, folder); path.IsAbs(folder) {
 				reached = folder
 			}
@@ -145,7 +145,7 @@ func lexicalDoubt(source string) string {
 
 // unknown adds a part that may run anything.
 func (r reader) unknown(text, doubt string) {
-	r.add(&Part{Text: text, Words: []Word{{Open: true}}, Doubt: doubt, Outer: r.outer})
+	r.add(&Part{Text: text, Words: []Word{{Dynamic: true}}, Doubt: doubt, Outer: r.outer})
 }
 
 func (r reader) text(node syntax.Node) string {

@@ -10,7 +10,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// maxPatternWords lets the places in a pattern be the bits of one number.
+// maxPatternWords lets each position in a pattern be one bit of a uint64.
 const maxPatternWords = 63
 
 // Pattern matches simple commands word by word. An unquoted * stands alone for any number of words, and within a
@@ -69,7 +69,7 @@ func ParsePattern(text string) (*Pattern, error) {
 
 // Literal returns the pattern that covers just this command, if there is one.
 func (p *Part) Literal() (string, bool) {
-	if p.Action != Run || p.Doubt != "" || slices.ContainsFunc(slices.Concat(p.Assigns, p.Words), func(w Word) bool { return w.Open }) {
+	if p.Action != Run || p.Doubt != "" || slices.ContainsFunc(slices.Concat(p.Assigns, p.Words), func(w Word) bool { return w.Dynamic }) {
 		return "", false
 	}
 	var texts []string
@@ -77,18 +77,18 @@ func (p *Part) Literal() (string, bool) {
 		name, value, _ := strings.Cut(assign.Text, "=")
 		texts = append(texts, name+"="+quote(value))
 	}
-	text := strings.TrimSpace(strings.Join(append(texts, spell(p.Words)), " "))
+	text := strings.TrimSpace(strings.Join(append(texts, joinWords(p.Words)), " "))
 	pattern, err := ParsePattern(text)
 	return text, err == nil && pattern.Covers(p)
 }
 
-// Covers reports whether the part is surely within the pattern, as a rule that allows needs.
+// Covers reports whether the part is surely within the pattern, which is what an allow rule requires.
 // A pattern covers what a wrapper runs only if it spells that out: "sudo *" does not cover the rm of "sudo rm x".
 func (p *Pattern) Covers(part *Part) bool {
 	if part.Doubt != "" {
 		return false
 	}
-	if part.Action == Run && p.run(slices.Concat(part.Assigns, part.Words), strict) {
+	if part.Action == Run && p.matchWords(slices.Concat(part.Assigns, part.Words), strict) {
 		return true
 	}
 	if part.Outer == nil || !p.Covers(part.Outer) {
@@ -99,30 +99,35 @@ func (p *Pattern) Covers(part *Part) bool {
 	})
 }
 
-// Catches reports whether the pattern surely names the command, whatever its program's folder and its variables.
-func (p *Pattern) Catches(part *Part) bool { return p.catches(part, plain) }
+// Matches reports whether the pattern surely names the command, whatever its program's folder and its variables.
+func (p *Pattern) Matches(part *Part) bool { return p.matchPart(part, plain) }
 
-// MayCatch reports whether the command may be the one meant: once its open words are filled in, with options in
+// MayMatch reports whether the command may be the one meant: once its dynamic words are filled in, with options in
 // between, or on a system that ignores case.
-func (p *Pattern) MayCatch(part *Part) bool { return p.catches(part, loose) }
+func (p *Pattern) MayMatch(part *Part) bool { return p.matchPart(part, loose) }
 
-func (p *Pattern) catches(part *Part, how matching) bool {
+func (p *Pattern) matchPart(part *Part, how matching) bool {
 	if part.Action != Run {
 		return false
 	}
-	return p.run(part.Words, how) || len(part.Assigns) > 0 && p.run(slices.Concat(part.Assigns, part.Words), how)
+	return p.matchWords(part.Words, how) || len(part.Assigns) > 0 && p.matchWords(slices.Concat(part.Assigns, part.Words), how)
 }
 
+// matching is how readily a pattern matches.
 type matching int
 
 const (
+	// strict is for Covers. It takes each word exactly as it is written.
 	strict matching = iota
+	// plain is for Matches. It also ignores the program's folder.
 	plain
+	// loose is for MayMatch. It also allows for dynamic words, options in between, and the case of the program's name.
 	loose
 )
 
-// run follows every way through the pattern at once. Bit i is set when the first i pattern words are matched.
-func (p *Pattern) run(words []Word, how matching) bool {
+// matchWords follows every way through the pattern at once, so it never backtracks. Bit i of reached is set when the
+// first i words of the pattern are matched.
+func (p *Pattern) matchWords(words []Word, how matching) bool {
 	reached, skipping := p.skipStars(1), uint64(0)
 	for _, word := range words {
 		if reached == 0 {
@@ -130,21 +135,21 @@ func (p *Pattern) run(words []Word, how matching) bool {
 		}
 		var next uint64
 		for i, want := range p.words {
-			place := uint64(1) << i
+			position := uint64(1) << i
 			switch {
-			case reached&place == 0:
+			case reached&position == 0:
 			case want.anyWords():
-				next |= place
+				next |= position
 			default:
 				if want.matches(word, how, i == p.assigns) {
-					next |= place << 1
+					next |= position << 1
 				}
 				if how == loose && i > p.assigns && (strings.HasPrefix(want.Text, "-") || strings.HasPrefix(word.Text, "-")) {
-					skipping |= place
+					skipping |= position
 				}
 			}
 		}
-		if how == loose && word.Open {
+		if how == loose && word.Dynamic {
 			next = ^uint64(0) << bits.TrailingZeros64(reached)
 		}
 		reached = p.skipStars(next | skipping)
@@ -163,10 +168,10 @@ func (p *Pattern) skipStars(reached uint64) uint64 {
 
 func (w patternWord) matches(word Word, how matching, program bool) bool {
 	if how == strict {
-		if word.Open {
-			return w.Open && word.Text == w.Text && word.bare == w.bare
+		if word.Dynamic {
+			return w.Dynamic && word.Text == w.Text && word.bare == w.bare
 		}
-		// A star within "docs/*" must not let the word climb out.
+		// A star within "docs/*" must not match a word that leaves the folder through "..".
 		return glob(w.pieces, word.Text) && (len(w.pieces) == 1 || !slices.Contains(strings.Split(word.Text, "/"), ".."))
 	}
 	if glob(w.pieces, word.Text) {

@@ -57,17 +57,17 @@ var disguises = []string{
 	"sh <<E\nrm x\nE", "bash <<<'rm x'", "su -c 'rm x' root", "su root --command='rm x'", "eval 'rm x'", "eval r'm' x", "trap 'rm x' EXIT", "coproc rm x",
 }
 
-func TestCatchesSeesThroughDisguises(t *testing.T) {
+func TestMatchesSeesThroughDisguises(t *testing.T) {
 	for _, text := range []string{"rm *", "/usr/bin/rm *"} {
 		for _, line := range disguises {
-			if parts := split(t, line); !slices.ContainsFunc(parts, pattern(t, text).Catches) {
+			if parts := split(t, line); !slices.ContainsFunc(parts, pattern(t, text).Matches) {
 				t.Errorf("%q misses %q: %q", text, line, outline(parts))
 			}
 		}
 	}
 }
 
-func TestMayCatch(t *testing.T) {
+func TestMayMatch(t *testing.T) {
 	for text, lines := range map[string]struct{ maybe, no []string }{
 		"rm *": {
 			[]string{"$X x", "r? x", "{rm,x}", "RM x", "a | sh", "'"},
@@ -79,7 +79,7 @@ func TestMayCatch(t *testing.T) {
 		p := pattern(t, text)
 		for _, line := range slices.Concat(lines.maybe, lines.no) {
 			parts := split(t, line)
-			if slices.ContainsFunc(parts, p.Catches) || slices.ContainsFunc(parts, p.MayCatch) != slices.Contains(lines.maybe, line) {
+			if slices.ContainsFunc(parts, p.Matches) || slices.ContainsFunc(parts, p.MayMatch) != slices.Contains(lines.maybe, line) {
 				t.Errorf("%q misjudges %q", text, line)
 			}
 		}
@@ -119,10 +119,10 @@ func FuzzCommandMatcher(f *testing.F) {
 			if err != nil {
 				continue
 			}
-			if p.Covers(part) && (part.Doubt != "" || part.Outer == nil && !p.Catches(part)) {
+			if p.Covers(part) && (part.Doubt != "" || part.Outer == nil && !p.Matches(part)) {
 				t.Errorf("%q allows %q, which it would not deny, or which is in doubt", text, part.Text)
 			}
-			if p.Catches(part) && !p.MayCatch(part) {
+			if p.Matches(part) && !p.MayMatch(part) {
 				t.Errorf("%q is sure of %q, yet rules it out", text, part.Text)
 			}
 		}

@@ -43,7 +43,7 @@ func (r reader) redirection(stmt *syntax.Stmt, redirect *syntax.Redirect) {
 	case part.Doubt != "":
 	case file.Text == "/dev/null":
 		return
-	case file.Open || file.Text == "":
+	case file.Dynamic || file.Text == "":
 		part.Doubt = "the file's name is filled in only when it runs"
 	case climbsBack(file.Text):
 		part.Doubt = "where .. leads depends on links"
@@ -60,7 +60,7 @@ func climbsBack(file string) bool {
 
 // input returns the text that a here-document or here-string feeds a command.
 func (r reader) input(redirects []*syntax.Redirect) (texts []string) {
-	var doubt string // the redirection's own part carries it
+	var doubt string // It is not used, because the redirection's own part already has it.
 	for _, redirect := range redirects {
 		if redirect.Op == syntax.WordHdoc {
 			texts = append(texts, r.word(redirect.Word, &doubt).Text)

@@ -10,10 +10,10 @@ import (
 
 // Word is a program's name or one of its arguments.
 type Word struct {
-	// Text is the word less its quotes. Expansions stay as written.
+	// Text is the word without its quotes. Expansions stay as written.
 	Text string
-	// Open says that the shell fills the word in, perhaps with several words or none.
-	Open bool
+	// Dynamic says that the shell fills the word in, perhaps with several words or none.
+	Dynamic bool
 	// bare is Text with every quoted byte zeroed, which leaves what the shell gives a meaning to.
 	bare string
 }
@@ -24,7 +24,7 @@ var expands = regexp.MustCompile(`(?s)[*?]|\[.*\]|\{.*(,|\.\.).*\}|(^|[=:])~`)
 // wordBuilder removes quotes.
 type wordBuilder struct {
 	text, bare []byte
-	open       bool
+	dynamic    bool
 }
 
 func (b *wordBuilder) quoted(text string) {
@@ -48,10 +48,10 @@ func (b *wordBuilder) literal(text string, inQuotes bool) {
 
 func (b *wordBuilder) word() Word {
 	bare := string(b.bare)
-	return Word{Text: string(b.text), bare: bare, Open: b.open || strings.ContainsAny(bare, "*?[{~") && expands.MatchString(bare)}
+	return Word{Text: string(b.text), bare: bare, Dynamic: b.dynamic || strings.ContainsAny(bare, "*?[{~") && expands.MatchString(bare)}
 }
 
-// word reads a word, and sets the doubt if more than file names go into it.
+// word reads a word. It sets the doubt if the shell would fill in more than file names, such as a variable.
 func (r reader) word(word *syntax.Word, doubt *string) Word {
 	var b wordBuilder
 	r.wordParts(&b, word.Parts, false, doubt)
@@ -68,7 +68,7 @@ func (r reader) wordParts(b *wordBuilder, parts []syntax.WordPart, inQuotes bool
 			text := part.Value
 			if part.Dollar {
 				*doubt = dollarQuote
-				text, _ = expand.Literal(&expand.Config{}, &syntax.Word{Parts: []syntax.WordPart{part}}) // a quote alone cannot fail
+				text, _ = expand.Literal(&expand.Config{}, &syntax.Word{Parts: []syntax.WordPart{part}}) // Expanding a lone quoted string cannot fail.
 			}
 			b.quoted(text)
 		case *syntax.DblQuoted:
@@ -78,7 +78,7 @@ func (r reader) wordParts(b *wordBuilder, parts []syntax.WordPart, inQuotes bool
 			r.wordParts(b, part.Parts, true, doubt)
 		default:
 			text := r.text(part)
-			b.open = true
+			b.dynamic = true
 			b.quoted(text)
 			if text != "$?" {
 				*doubt = "part of it is filled in only when it runs"
@@ -90,7 +90,7 @@ func (r reader) wordParts(b *wordBuilder, parts []syntax.WordPart, inQuotes bool
 func (r reader) assignment(assign *syntax.Assign, doubt *string) Word {
 	if assign.Index != nil || assign.Array != nil {
 		*doubt = "it sets an array"
-		return Word{Text: r.text(assign), Open: true}
+		return Word{Text: r.text(assign), Dynamic: true}
 	}
 	var b wordBuilder
 	if assign.Name != nil {
@@ -118,11 +118,11 @@ func quote(text string) string {
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
-// spell writes words for people to read.
-func spell(words []Word) string {
+// joinWords writes words for people to read.
+func joinWords(words []Word) string {
 	texts := make([]string, len(words))
 	for i, word := range words {
-		if texts[i] = word.Text; !word.Open {
+		if texts[i] = word.Text; !word.Dynamic {
 			texts[i] = quote(word.Text)
 		}
 	}

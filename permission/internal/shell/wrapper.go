@@ -11,8 +11,8 @@ import (
 
 // wrapper describes a program that runs the rest of its arguments as a command.
 type wrapper struct {
-	// valued are the short options that take a value.
-	valued string
+	// optionsWithValue are the short options that take a value.
+	optionsWithValue string
 	// operands come between the options and the command.
 	operands int
 }
@@ -21,26 +21,26 @@ var wrappers = map[string]wrapper{
 	"builtin": {}, "busybox": {}, "command": {}, "nohup": {}, "setsid": {}, "toybox": {},
 	"chroot":  {operands: 1},
 	"chrt":    {operands: 1},
-	"doas":    {valued: "aCu"},
-	"env":     {valued: "aCPu"},
-	"exec":    {valued: "a"},
-	"flock":   {valued: "Ew", operands: 1},
-	"ionice":  {valued: "cnpPu"},
-	"nice":    {valued: "n"},
-	"stdbuf":  {valued: "eio"},
-	"strace":  {valued: "abeEIoOpPsSuUX"},
-	"sudo":    {valued: "aCcDgpRrtTuU"},
+	"doas":    {optionsWithValue: "aCu"},
+	"env":     {optionsWithValue: "aCPu"},
+	"exec":    {optionsWithValue: "a"},
+	"flock":   {optionsWithValue: "Ew", operands: 1},
+	"ionice":  {optionsWithValue: "cnpPu"},
+	"nice":    {optionsWithValue: "n"},
+	"stdbuf":  {optionsWithValue: "eio"},
+	"strace":  {optionsWithValue: "abeEIoOpPsSuUX"},
+	"sudo":    {optionsWithValue: "aCcDgpRrtTuU"},
 	"taskset": {operands: 1},
-	"time":    {valued: "fo"},
-	"timeout": {valued: "ks", operands: 1},
-	"unshare": {valued: "GRSw"},
-	"watch":   {valued: "nq"},
-	"xargs":   {valued: "adEIJLnPRsS"},
+	"time":    {optionsWithValue: "fo"},
+	"timeout": {optionsWithValue: "ks", operands: 1},
+	"unshare": {optionsWithValue: "GRSw"},
+	"watch":   {optionsWithValue: "nq"},
+	"xargs":   {optionsWithValue: "adEIJLnPRsS"},
 }
 
 // starts lists where in the arguments the command may begin. There are several when a long option may take a value.
 func (w wrapper) starts(args []Word) (starts []int) {
-	// states holds, for each place that may be reached, the counts of operands that may be left.
+	// states holds, for each argument that some reading of the options reaches, how many operands may still be due.
 	states := map[int][]int{0: {w.operands}}
 	for i, arg := range args {
 		for _, left := range slices.Compact(slices.Sorted(slices.Values(states[i]))) {
@@ -51,7 +51,7 @@ func (w wrapper) starts(args []Word) (starts []int) {
 				if text != "--" && !strings.Contains(text, "=") {
 					step(2, left)
 				}
-			case len(text) > 1 && text[0] == '-' && strings.IndexAny(text, w.valued) == len(text)-1:
+			case len(text) > 1 && text[0] == '-' && strings.IndexAny(text, w.optionsWithValue) == len(text)-1:
 				step(2, left)
 			case strings.HasPrefix(text, "-"):
 				step(1, left)
@@ -67,7 +67,7 @@ func (w wrapper) starts(args []Word) (starts []int) {
 	return starts
 }
 
-// programName is a program's name less its folder.
+// programName is a program's name without its folder.
 func programName(text string) string { return strings.TrimSuffix(path.Base(text), ".exe") }
 
 // command adds a simple command, and those that it runs in turn.
@@ -83,7 +83,7 @@ func (r reader) command(part *Part, redirects []*syntax.Redirect) {
 		return
 	}
 	program, args := part.Words[0], part.Words[1:]
-	if program.Open || strings.Contains(program.Text, "=") {
+	if program.Dynamic || strings.Contains(program.Text, "=") {
 		part.Doubt = "its program is known only when it runs"
 	}
 	if r.depth++; r.outer == nil {
@@ -109,7 +109,7 @@ func (r reader) command(part *Part, redirects []*syntax.Redirect) {
 func (r reader) wrapped(part *Part, name string, wrapper wrapper, redirects []*syntax.Redirect) {
 	args := part.Words[1:]
 	if name == "command" && len(args) > 0 && strings.EqualFold(args[0].Text, "-v") {
-		return // it only looks the name up
+		return // It only looks the name up.
 	}
 	starts := wrapper.starts(args)
 	if len(starts) == 0 && (name == "sudo" || name == "doas" || name == "chroot" || name == "unshare") {
@@ -120,17 +120,17 @@ func (r reader) wrapped(part *Part, name string, wrapper wrapper, redirects []*s
 			return
 		}
 		before, words := args[:start], args[start:]
-		if slices.ContainsFunc(before, func(word Word) bool { return word.Open }) {
+		if slices.ContainsFunc(before, func(word Word) bool { return word.Dynamic }) {
 			r.unknown(part.Text, "where its command starts is known only when it runs")
 		}
 		if len(before) > 0 && name != "timeout" {
-			r.moves = append(r.moves, ".") // options such as env -C change folder
+			r.folderChanges = append(r.folderChanges, ".") // Options such as env -C change folder.
 		}
 		switch name {
 		case "watch":
 			r.line(words)
 		case "xargs":
-			r.inner(append(fillIn(words, placeholder(before)), Word{Open: true}), redirects)
+			r.inner(append(markPlaceholders(words, placeholder(before)), Word{Dynamic: true}), redirects)
 		default:
 			r.inner(words, redirects)
 		}
@@ -139,7 +139,7 @@ func (r reader) wrapped(part *Part, name string, wrapper wrapper, redirects []*s
 
 func (r reader) inner(words []Word, redirects []*syntax.Redirect) {
 	if len(words) > 0 && r.err == nil {
-		r.command(&Part{Text: spell(words), Words: words, Outer: r.outer}, redirects)
+		r.command(&Part{Text: joinWords(words), Words: words, Outer: r.outer}, redirects)
 	}
 }
 
@@ -150,7 +150,7 @@ func (r reader) line(words []Word) {
 		texts[i] = word.Text
 	}
 	source := strings.Join(texts, " ")
-	if slices.ContainsFunc(words, func(word Word) bool { return word.Open }) {
+	if slices.ContainsFunc(words, func(word Word) bool { return word.Dynamic }) {
 		r.unknown(source, "the line that it runs is filled in only when it runs")
 	}
 	if r.err == nil {
@@ -160,7 +160,7 @@ func (r reader) line(words []Word) {
 
 func (r reader) shell(part *Part, args []Word, redirects []*syntax.Redirect) {
 	var options string
-	for len(args) > 0 && !args[0].Open && strings.IndexAny(args[0].Text, "-+") == 0 {
+	for len(args) > 0 && !args[0].Dynamic && strings.IndexAny(args[0].Text, "-+") == 0 {
 		option, skip := args[0].Text, 1
 		if option == "--rcfile" || option == "--init-file" {
 			skip++
@@ -184,7 +184,7 @@ func (r reader) shell(part *Part, args []Word, redirects []*syntax.Redirect) {
 // isStream reports whether a script's name may stand for a pipe.
 func isStream(script Word) bool {
 	name := "/" + path.Clean(script.Text)
-	return script.Open || strings.Contains(name, "/dev/") || strings.Contains(name, "/proc/")
+	return script.Dynamic || strings.Contains(name, "/dev/") || strings.Contains(name, "/proc/")
 }
 
 // optionLine reads the line that an option gives, with the arguments after it if they are part of it.
@@ -195,16 +195,16 @@ func (r reader) optionLine(short byte, long string, args []Word, withRest bool) 
 			value = arg.Text[at+1:]
 		} else if len(name) < len("--x") || !strings.HasPrefix(long, name) {
 			if withRest && !strings.HasPrefix(name, "-") && (i == 0 || !strings.HasPrefix(args[i-1].Text, "-")) {
-				return // the options have ended
+				return // The options have ended.
 			}
 			continue
 		}
 		words := args[i+1:]
 		if value != "" {
-			words = append([]Word{{Text: value, Open: arg.Open}}, words...)
+			words = append([]Word{{Text: value, Dynamic: arg.Dynamic}}, words...)
 		}
 		if withRest {
-			r.unknown(spell(args), "env splits its line by rules of its own")
+			r.unknown(joinWords(args), "env splits its line by rules of its own")
 		} else {
 			words = words[:min(1, len(words))]
 		}
@@ -219,13 +219,13 @@ func (r reader) findActions(args []Word, redirects []*syntax.Redirect) {
 			continue
 		}
 		if strings.HasSuffix(args[i].Text, "dir") {
-			r.moves = append(r.moves, ".")
+			r.folderChanges = append(r.folderChanges, ".")
 		}
 		start := i + 1
 		for i = start; i < len(args) && args[i].Text != ";" && (args[i].Text != "+" || args[i-1].Text != "{}"); {
 			i++
 		}
-		r.inner(fillIn(args[start:i], "{}"), redirects)
+		r.inner(markPlaceholders(args[start:i], "{}"), redirects)
 	}
 }
 
@@ -247,11 +247,11 @@ func placeholder(options []Word) string {
 	return "{}"
 }
 
-// fillIn opens the words that hold a placeholder.
-func fillIn(words []Word, placeholder string) []Word {
+// markPlaceholders marks the words that hold a placeholder as dynamic.
+func markPlaceholders(words []Word, placeholder string) []Word {
 	words = slices.Clone(words)
 	for i := range words {
-		words[i].Open = words[i].Open || strings.Contains(words[i].Text, placeholder)
+		words[i].Dynamic = words[i].Dynamic || strings.Contains(words[i].Text, placeholder)
 	}
 	return words
 }

@@ -12,17 +12,19 @@ type owner struct{ agent, principal, source, session string }
 
 func ownerOf(g *schemas.Grant) owner { return owner{g.Agent, g.Principal, g.Source, g.SessionID} }
 
-// index holds the stored grants in memory. Its slices only grow or are replaced, so readers need no copy.
-type index struct {
+// grantIndex holds the stored grants in memory. Its slices only grow or are replaced, so readers need no copy.
+type grantIndex struct {
 	mu      sync.RWMutex
 	byKey   map[string]*grant
 	byOwner map[owner][]*grant
 }
 
-func newIndex() *index { return &index{byKey: map[string]*grant{}, byOwner: map[owner][]*grant{}} }
+func newGrantIndex() *grantIndex {
+	return &grantIndex{byKey: map[string]*grant{}, byOwner: map[owner][]*grant{}}
+}
 
 // set puts a grant under its key, or with nil removes what is there.
-func (x *index) set(key string, g *grant) {
+func (x *grantIndex) set(key string, g *grant) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if old, ok := x.byKey[key]; ok {
@@ -39,8 +41,8 @@ func (x *index) set(key string, g *grant) {
 	}
 }
 
-// of returns the grants that may cover a call.
-func (x *index) of(call *Call) []*grant {
+// forCall returns the grants that may cover a call.
+func (x *grantIndex) forCall(call *Call) []*grant {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
 	lasting := x.byOwner[owner{call.Agent, call.Principal, call.Source, ""}]
@@ -50,8 +52,8 @@ func (x *index) of(call *Call) []*grant {
 	return lasting
 }
 
-// twins returns the live grants that are identical to this one.
-func (x *index) twins(of *schemas.Grant) (found []schemas.Grant) {
+// duplicates returns the live grants that are identical to this one.
+func (x *grantIndex) duplicates(of *schemas.Grant) (found []schemas.Grant) {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
 	for _, g := range x.byOwner[ownerOf(of)] {
@@ -62,13 +64,13 @@ func (x *index) twins(of *schemas.Grant) (found []schemas.Grant) {
 	return found
 }
 
-// filter returns the live grants that pass.
-func (x *index) filter(pass func(*schemas.Grant) bool) []schemas.Grant {
+// filter returns the live grants that keep accepts.
+func (x *grantIndex) filter(keep func(*schemas.Grant) bool) []schemas.Grant {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
 	found := []schemas.Grant{}
 	for _, g := range x.byKey {
-		if pass(&g.Grant) && !g.expired() {
+		if keep(&g.Grant) && !g.expired() {
 			found = append(found, g.Grant)
 		}
 	}

@@ -184,8 +184,8 @@ func TestASessionThatNeverEndsLosesItsGrants(t *testing.T) {
 	t.Parallel()
 	grants := []schemas.Grant{grantOn("always", "a"), grantOn("session", "b"), grantOn("far", "c")}
 	grants[1].SessionID, grants[2].SessionID, grants[2].ExpiresAt = "s", "s", time.Now().AddDate(1, 0, 0)
-	for i, want := range []time.Duration{0, sessionLife, sessionLife} {
-		if got := lifeOf(grants[i]); got != want {
+	for i, want := range []time.Duration{0, sessionTTL, sessionTTL} {
+		if got := ttlOf(grants[i]); got != want {
 			t.Errorf("%s is kept for %s, want %s", grants[i].ID, got, want)
 		}
 	}

@@ -17,8 +17,8 @@ import (
 	"github.com/toolbus/toolbus/schemas"
 )
 
-// record is what is stored under a grant's id.
-type record struct {
+// storedGrant is what is stored under a grant's id.
+type storedGrant struct {
 	Grant schemas.Grant `json:"grant"`
 	State state         `json:"state"`
 }
@@ -27,16 +27,17 @@ type state string
 
 const (
 	stateLive state = "live"
-	// stateDuplicate marks a grant that an identical one already stood for.
+	// stateDuplicate marks a grant that was identical to a live one when it was stored. It allows nothing itself.
 	stateDuplicate state = "duplicate"
 	stateEnded     state = "ended"
 )
 
 const (
-	// spentLife is how long an id stays taken, so that a Store repeated after a crash cannot undo a revocation.
-	spentLife = 24 * time.Hour
-	// sessionLife bounds the grants of a session that is never ended.
-	sessionLife = 7 * 24 * time.Hour
+	// tombstoneTTL is how long the id of an ended or duplicate grant stays taken, so that a Store that is repeated
+	// after a crash cannot undo a revocation.
+	tombstoneTTL = 24 * time.Hour
+	// sessionTTL bounds the grants of a session that is never ended.
+	sessionTTL  = 7 * 24 * time.Hour
 	defaultPage = 100
 	maxPage     = 500
 	maxID       = 200
@@ -59,9 +60,9 @@ func (e *Engine) Store(ctx context.Context, grants []schemas.Grant) error {
 		if g.CreatedAt.IsZero() {
 			g.CreatedAt = time.Now().UTC()
 		}
-		stored, life := record{g, stateLive}, lifeOf(g)
-		if len(e.grants.twins(&g)) > 0 {
-			stored.State, life = stateDuplicate, spentLife
+		stored, life := storedGrant{g, stateLive}, ttlOf(g)
+		if len(e.grants.duplicates(&g)) > 0 {
+			stored.State, life = stateDuplicate, tombstoneTTL
 		}
 		_, err := e.bucket.Swap(ctx, bus.Escape(g.ID), stored, 0, jetstream.WithMsgTTL(life))
 		if err != nil && !errors.Is(err, store.ErrConflict) {
@@ -73,16 +74,16 @@ func (e *Engine) Store(ctx context.Context, grants []schemas.Grant) error {
 
 // Repeatable leaves out the grants that are too old to give to Store again, which would no longer know of a revocation.
 func Repeatable(grants []schemas.Grant) []schemas.Grant {
-	return slices.DeleteFunc(slices.Clone(grants), func(g schemas.Grant) bool { return time.Since(g.CreatedAt) > spentLife-time.Hour })
+	return slices.DeleteFunc(slices.Clone(grants), func(g schemas.Grant) bool { return time.Since(g.CreatedAt) > tombstoneTTL-time.Hour })
 }
 
-// lifeOf is how long the store keeps a grant, 0 being for good.
-func lifeOf(g schemas.Grant) time.Duration {
-	const longest = 50 * 365 * 24 * time.Hour // the server's clock overflows not far beyond
+// ttlOf is how long the store keeps a grant, or 0 for no limit.
+func ttlOf(g schemas.Grant) time.Duration {
+	const longest = 50 * 365 * 24 * time.Hour // A much longer one overflows the server's clock.
 	left := time.Until(g.ExpiresAt)
 	switch {
-	case g.SessionID != "" && (g.ExpiresAt.IsZero() || left > sessionLife):
-		return sessionLife
+	case g.SessionID != "" && (g.ExpiresAt.IsZero() || left > sessionTTL):
+		return sessionTTL
 	case g.ExpiresAt.IsZero() || left > longest:
 		return 0
 	}
@@ -91,8 +92,8 @@ func lifeOf(g schemas.Grant) time.Duration {
 
 var cursorShape = regexp.MustCompile(`^[0-9]{14}\.[0-9]{9} .`)
 
-// position orders grants by age, and is the cursor after the grant.
-func position(g *schemas.Grant) string {
+// cursorAfter is the cursor that continues a list after the grant. Cursors sort by age, as the grants do.
+func cursorAfter(g *schemas.Grant) string {
 	return g.CreatedAt.UTC().Format("20060102150405.000000000 ") + g.ID
 }
 
@@ -110,20 +111,20 @@ func (e *Engine) List(ctx context.Context, request schemas.GrantsRequest, visibl
 	grants := e.grants.filter(func(g *schemas.Grant) bool {
 		return cmp.Or(request.Agent, g.Agent) == g.Agent && cmp.Or(request.SessionID, g.SessionID) == g.SessionID
 	})
-	grants = slices.DeleteFunc(grants, func(g schemas.Grant) bool { return !visible(g.Agent) || position(&g) <= request.Cursor })
+	grants = slices.DeleteFunc(grants, func(g schemas.Grant) bool { return !visible(g.Agent) || cursorAfter(&g) <= request.Cursor })
 	slices.SortFunc(grants, func(a, b schemas.Grant) int {
 		return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), strings.Compare(a.ID, b.ID))
 	})
 	page := schemas.Grants{Grants: grants}
 	if size := pageSize(grants, min(cmp.Or(request.Limit, defaultPage), maxPage)); size < len(grants) {
-		page.Grants, page.NextCursor = grants[:size], position(&grants[size-1])
+		page.Grants, page.NextCursor = grants[:size], cursorAfter(&grants[size-1])
 	}
 	return page, nil
 }
 
 // pageSize counts the grants that fit in the limit, and in a message of a server with the default payload.
 func pageSize(grants []schemas.Grant, limit int) int {
-	const budget = 128 << 10 // of text, which escaping may swell sixfold
+	const budget = 128 << 10 // This counts bytes of text, which JSON escaping may make six times as long.
 	used := 0
 	for i, g := range grants {
 		if used += len(g.Target) + len(g.Place) + len(g.When) + len(g.Principal) + len(g.OnBehalfOf); i == limit || i > 0 && used > budget {
@@ -153,8 +154,8 @@ func (e *Engine) Revoke(ctx context.Context, id string, visible func(agent strin
 		return schemas.Grant{}, err
 	}
 	// The named grant goes last, so that a repeat after a failure still finds it.
-	twins := slices.DeleteFunc(e.grants.twins(&stored.Grant), func(g schemas.Grant) bool { return g.ID == id })
-	return stored.Grant, e.end(ctx, append(twins, stored.Grant))
+	duplicates := slices.DeleteFunc(e.grants.duplicates(&stored.Grant), func(g schemas.Grant) bool { return g.ID == id })
+	return stored.Grant, e.end(ctx, append(duplicates, stored.Grant))
 }
 
 // EndSession drops a session's grants, and says how many there were.
@@ -184,7 +185,7 @@ func (e *Engine) endAll(ctx context.Context, match func(*schemas.Grant) bool) (i
 
 func (e *Engine) end(ctx context.Context, grants []schemas.Grant) error {
 	for _, g := range grants {
-		if _, err := e.bucket.Put(ctx, bus.Escape(g.ID), record{State: stateEnded}, jetstream.WithMsgTTL(spentLife)); err != nil {
+		if _, err := e.bucket.Put(ctx, bus.Escape(g.ID), storedGrant{State: stateEnded}, jetstream.WithMsgTTL(tombstoneTTL)); err != nil {
 			return fmt.Errorf("end grant %s: %w", g.ID, err)
 		}
 	}
