@@ -76,7 +76,7 @@ func hardLinkNote(path tree.Path) string {
 // replay makes the earlier calls' changes to one file, in memory, and reports whether a command is among them.
 func (w *Workspace) replay(earlier []schemas.Call, path tree.Path, current version) (_ version, command bool) {
 	for _, call := range earlier {
-		command = command || call.Name == commandToolName
+		command = command || call.Name == commandTool.Name
 		change, isChange := decodeChange(call)
 		if !isChange {
 			continue

@@ -16,7 +16,6 @@ import (
 )
 
 const (
-	commandToolName = "run_command"
 	// maxCommand is the longest argument that Linux passes to a program.
 	maxCommand = 128<<10 - 1
 	// stopGrace and two lingers add up to well within the 2 s that a cancelled call has to answer.
@@ -35,18 +34,12 @@ type commandOut struct {
 	Note     string `json:"note,omitempty"`
 }
 
-func (s *shell) tool() worker.Tool {
-	tool := worker.Tool{
-		Name: commandToolName, DisplayName: "Run command",
-		Description: "Run a shell command in the workspace folder, and get its exit code and output. It has no input or terminal, " +
-			"each call starts a new shell, and whatever it leaves running in the background is ended with it.",
-		Hints:     schemas.Hints{ReadOnly: new(false), Idempotent: new(false), Destructive: new(true), OpenWorld: new(true)},
-		Dependent: true,
-	}
-	if s.program == "" {
-		tool.Unavailable = schemas.UnavailableNotCurrentlyCallable
-	}
-	return tool
+var commandTool = worker.Tool{
+	Name: "run_command", DisplayName: "Run command",
+	Description: "Run a shell command in the workspace folder, and get its exit code and output. It has no input or terminal, " +
+		"each call starts a new shell, and whatever it leaves running in the background is ended with it.",
+	Hints:     schemas.Hints{ReadOnly: new(false), Idempotent: new(false), Destructive: new(true), OpenWorld: new(true)},
+	Dependent: true,
 }
 
 func (w *Workspace) planCommand(_ context.Context, _ *schemas.PlanRequest, in commandIn) (schemas.Plan, error) {

@@ -13,6 +13,7 @@ import (
 	"github.com/toolbus/toolbus/bus/worker"
 	"github.com/toolbus/toolbus/internal/config"
 	"github.com/toolbus/toolbus/internal/tools/workspace/tree"
+	"github.com/toolbus/toolbus/schemas"
 )
 
 const instructions = `Paths are relative to the workspace folder, and cannot leave it.
@@ -63,19 +64,13 @@ func New(options Options) (*Workspace, error) {
 		settings.Location = host + ":" + files.Dir()
 		settings.Place = filepath.ToSlash(files.Dir())
 	})
-	worker.AddPlanned(w.source, readTool, w.planRead, w.read)
-	worker.AddPlanned(w.source, listTool, w.planList, w.list)
-	worker.AddPlanned(w.source, searchTool, w.planSearch, w.search)
-	worker.AddPlanned(w.source, writeTool, w.planWrite, w.write)
-	worker.AddPlanned(w.source, editTool, w.planEdit, w.edit)
-	worker.AddPlanned(w.source, w.shell.tool(), w.planCommand, w.runCommand)
-	worker.AddPlanned(w.source, fetchTool, w.planFetch, w.fetchURL)
+	for _, tool := range w.tools() {
+		tool.addTo(w.source)
+	}
+	if w.shell.program == "" {
+		w.source.SetUnavailable(schemas.UnavailableNotCurrentlyCallable, commandTool.Name)
+	}
 	return w, nil
-}
-
-// ToolNames are those of the tools that New adds.
-func ToolNames() []string {
-	return []string{readTool.Name, listTool.Name, searchTool.Name, writeTool.Name, editTool.Name, commandToolName, fetchTool.Name}
 }
 
 // Source is the source "workspace".
