@@ -2,7 +2,6 @@ package mcpclient
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/rs/zerolog"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/toolbus/toolbus/internal/config"
 	"github.com/toolbus/toolbus/internal/sandbox/procgroup"
@@ -92,7 +92,7 @@ func (p *process) Read(context.Context) (jsonrpc.Message, error) {
 }
 
 func decodeLine(line []byte) (jsonrpc.Message, bool) {
-	line = bytes.ToValidUTF8(bytes.TrimPrefix(line, []byte("\uFEFF")), []byte("\uFFFD"))
+	line, _ = unicode.UTF8BOM.NewDecoder().Bytes(line) // It replaces invalid bytes, and does not fail.
 	message, err := jsonrpc.DecodeMessage(line)
 	return message, err == nil
 }

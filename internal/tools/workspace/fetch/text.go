@@ -2,11 +2,16 @@ package fetch
 
 import (
 	"bytes"
-	"mime"
 	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/net/html/charset"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/toolbus/toolbus/internal/tools/workspace/text"
 )
 
 // MediaType is the content type without its parameters.
@@ -15,43 +20,42 @@ func (p Page) MediaType() string {
 	return strings.ToLower(strings.TrimSpace(mediaType))
 }
 
-// Text is the body in UTF-8, with HTML reduced to what a reader sees. It reports false for a binary body.
+// Text returns the body in UTF-8, with HTML reduced to what a reader sees. It reports false for a binary body.
 func (p Page) Text() (string, bool) {
-	body := p.Body
-	encoding, _, certain := charset.DetermineEncoding(body, p.ContentType)
-	// The guess looks only at the start, and takes a start in plain ASCII for Windows-1252.
-	if certain || !p.isUTF8() {
-		if !certain && !p.declaresText() {
-			return "", false
-		}
-		if decoded, err := encoding.NewDecoder().Bytes(body); err == nil {
-			body = decoded
-		}
+	// Decoders replace the bytes that they cannot read, and do not fail.
+	decoded, _, _ := transform.Bytes(unicode.BOMOverride(p.declaredEncoding().NewDecoder()), p.Body)
+	if p.Truncated {
+		decoded = text.WholeCharacters(decoded)
 	}
-	if bytes.IndexByte(body, 0) >= 0 && !p.declaresText() {
+	if !p.hasTextType() && (bytes.IndexByte(decoded, 0) >= 0 || !utf8.Valid(decoded)) {
 		return "", false
 	}
-	text := strings.ToValidUTF8(strings.TrimPrefix(string(body), "\ufeff"), "\ufffd")
-	if mediaType := p.MediaType(); mediaType == "text/html" || mediaType == "application/xhtml+xml" {
-		text = htmlText(text, p.URL)
+	content := strings.ToValidUTF8(string(decoded), "\ufffd")
+	if p.isHTML() {
+		content = htmlText(content, p.URL)
 	}
-	return text, true
+	return content, true
 }
 
-// isUTF8 allows for a character that the size limit cut.
-func (p Page) isUTF8() bool {
-	for cut := range utf8.UTFMax {
-		if utf8.Valid(p.Body[:max(0, len(p.Body)-cut)]) {
-			return true
-		}
-		if !p.Truncated {
-			break
-		}
+// declaredEncoding returns the charset that the Content-Type header or an HTML meta element names. A page that names
+// none is taken to be UTF-8, and so needs no conversion.
+func (p Page) declaredEncoding() encoding.Encoding {
+	var markup []byte
+	if p.isHTML() {
+		markup = p.Body
 	}
-	return false
+	// The library returns this very value only as its default, which would garble most of today's pages.
+	if declared, _, _ := charset.DetermineEncoding(markup, p.ContentType); declared != charmap.Windows1252 {
+		return declared
+	}
+	return encoding.Nop
 }
 
-func (p Page) declaresText() bool {
-	mediaType, _, _ := mime.ParseMediaType(p.ContentType)
+func (p Page) isHTML() bool {
+	return p.MediaType() == "text/html" || p.MediaType() == "application/xhtml+xml"
+}
+
+func (p Page) hasTextType() bool {
+	mediaType := p.MediaType()
 	return strings.HasPrefix(mediaType, "text/") || strings.HasSuffix(mediaType, "xml") || strings.HasSuffix(mediaType, "json")
 }
