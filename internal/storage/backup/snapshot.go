@@ -14,7 +14,6 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/internal/storage/store"
 )
 
@@ -25,6 +24,7 @@ const (
 	patience = 2 * time.Minute
 	// restoreIdle is how long a server waits for a chunk before it drops the restore.
 	restoreIdle = 5 * time.Second
+	retryPause  = 50 * time.Millisecond
 )
 
 // description is a stream as the server gives it with a snapshot, and wants it back. It stays JSON, so that settings
@@ -142,30 +142,29 @@ func upload(ctx context.Context, s *store.Store, saved stream, from io.Reader) e
 
 // sendChunk repeats a chunk that reached nobody: in a cluster, a server may name its subject before the others know of it.
 func sendChunk(ctx context.Context, nc *nats.Conn, subject string, chunk []byte) error {
-	for giveUp := time.Now().Add(restoreIdle); ; retry.Sleep(ctx, bus.PollPause) {
-		if err := request(ctx, nc, subject, chunk, nil); !errors.Is(err, nats.ErrNoResponders) || time.Now().After(giveUp) {
-			return err
-		}
-	}
+	retrying, cancel := context.WithTimeout(ctx, restoreIdle)
+	defer cancel()
+	noResponders := func(err error) bool { return errors.Is(err, nats.ErrNoResponders) }
+	return retry.Policy{First: retryPause, If: noResponders}.Do(retrying, func() error { return request(ctx, nc, subject, chunk, nil) })
 }
 
 // awaitLeader waits until a cluster has elected one for a restored stream, and its replicas have caught up.
 func awaitLeader(ctx context.Context, s *store.Store, name string) error {
 	ctx, cancel := context.WithTimeout(ctx, 5*patience)
 	defer cancel()
-	for {
+	err := retry.Policy{First: retryPause}.Do(ctx, func() error {
 		asking, stop := context.WithTimeout(ctx, time.Second)
+		defer stop()
 		handle, err := s.JetStream.Stream(asking, name)
-		stop()
-		if err == nil && replicated(handle.CachedInfo().Cluster, s.Replicas) {
-			return nil
+		if err == nil && !replicated(handle.CachedInfo().Cluster, s.Replicas) {
+			return errors.New("they have no leader, or have not caught up")
 		}
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("wait for the replicas: %w", errors.Join(ctx.Err(), err))
-		case <-time.After(50 * time.Millisecond):
-		}
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("wait for the replicas: %w", errors.Join(ctx.Err(), err))
 	}
+	return nil
 }
 
 func replicated(cluster *jetstream.ClusterInfo, replicas int) bool {

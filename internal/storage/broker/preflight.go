@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/toolbus/toolbus/internal/config/settings"
+	"github.com/toolbus/toolbus/internal/wire/retry"
 )
 
 const (
@@ -37,7 +38,7 @@ func (b *Broker) openOutside(ctx context.Context) error {
 		return err
 	}
 	b.backend = server
-	if err := b.retry(ctx, "the NATS server to answer", b.openStore); err != nil {
+	if err := b.awaitServer(ctx, "the NATS server to answer", b.openStore); err != nil {
 		return fmt.Errorf("%w (TOOLBUS_NATS_URL)", err)
 	}
 	nc := b.store.Conn
@@ -56,7 +57,7 @@ func (b *Broker) openOutside(ctx context.Context) error {
 	if b.settings.TrustedBus {
 		notice = "On a trusted bus, tokens guard only HTTP: a NATS client can act under any name."
 	}
-	err = b.retry(ctx, "JetStream to be ready", func() error {
+	err = b.awaitServer(ctx, "JetStream to be ready", func() error {
 		ctx, cancel := context.WithTimeout(ctx, 3*probeTimeout)
 		defer cancel()
 		if err := b.checkJetStream(ctx); err != nil {
@@ -115,23 +116,19 @@ func (b *Broker) checkJetStream(ctx context.Context) error {
 	}
 }
 
-// retry repeats a step for as long as it fails in a way that starting servers do.
-func (b *Broker) retry(ctx context.Context, awaited string, step func() error) error {
-	deadline := time.Now().Add(serverWait)
-	for first := true; ; first = false {
+// awaitServer repeats a step, for up to serverWait, while it fails in the ways that a starting server makes it fail.
+func (b *Broker) awaitServer(ctx context.Context, awaited string, step func() error) error {
+	ctx, cancel := context.WithTimeout(ctx, serverWait)
+	defer cancel()
+	warned := false
+	return retry.Policy{First: retryWait, If: Passing}.Do(ctx, func() error {
 		err := step()
-		if err == nil || !Passing(err) || time.Now().After(deadline) {
-			return err
-		}
-		if first {
+		if Passing(err) && !warned {
+			warned = true
 			b.log.Warn().Err(err).Msgf("waiting up to %s for %s", serverWait, awaited)
 		}
-		select {
-		case <-ctx.Done():
-			return err
-		case <-time.After(retryWait):
-		}
-	}
+		return err
+	})
 }
 
 // Passing reports whether an error is of the kind that servers give while they start or elect a leader.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/toolbus/toolbus/internal/wire/retry"
 )
 
 // A stream that has ended is opened again after a pause, which grows while streams keep ending early.
@@ -28,19 +29,15 @@ func (c *Client) watch() {
 		}
 		listen = c.readSideStream
 	}
-	for pause := firstReopenPause; ; pause = min(2*pause, lastReopenPause) {
-		opened := time.Now()
-		if offered := listen(); !offered {
-			return
-		}
-		if time.Since(opened) > lastReopenPause {
-			pause = firstReopenPause
-		}
-		select {
-		case <-c.life.Done():
-			return
-		case <-time.After(pause):
-		}
+	// Each round ends with a stream that lasted, so that the next one starts again from the shortest pause.
+	for offered := true; offered && c.life.Err() == nil; {
+		_ = retry.Policy{First: firstReopenPause, Longest: lastReopenPause}.Do(c.life, func() error {
+			opened := time.Now()
+			if offered = listen(); offered && time.Since(opened) <= lastReopenPause {
+				return errors.New("the stream ended early")
+			}
+			return nil
+		})
 	}
 }
 

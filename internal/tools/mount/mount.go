@@ -116,12 +116,14 @@ func (m *mount) serve(ctx context.Context, nc *nats.Conn, shared []worker.Option
 		worker.DrainTimeout(math.MaxInt64 / 2), worker.OnAnnounce(m.judged),
 		worker.Logger(slog.New(zerolog.NewSlogHandler(m.log))),
 	}, shared...)
-	for ctx.Err() == nil && !nc.IsClosed() {
-		if err := worker.Serve(ctx, nc, m.source, options...); err != nil {
+	connected := func(error) bool { return !nc.IsClosed() }
+	_ = retry.Policy{First: offerAgainAfter, If: connected}.Do(ctx, func() error {
+		err := worker.Serve(ctx, nc, m.source, options...)
+		if err != nil {
 			m.log.Error().Err(err).Msg("cannot offer the MCP server's tools")
-			retry.Sleep(ctx, offerAgainAfter)
 		}
-	}
+		return err
+	})
 	withdraw()
 	farewell.Wait()
 	m.mu.Lock()

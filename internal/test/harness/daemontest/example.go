@@ -1,13 +1,14 @@
 package daemontest
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"time"
 
 	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/wire/retry"
 )
 
 // ForExamples runs a daemon with an empty workspace, and points this process's clients at it, until stop is called.
@@ -37,12 +38,15 @@ func ForExamples() (stop func()) {
 		_ = daemon.Wait()
 		_ = os.RemoveAll(dir)
 	}
-	for giveUp := time.Now().Add(Patience); ; time.Sleep(20 * time.Millisecond) {
-		if _, err := bus.ReadLocal(data); err == nil {
-			return stop
-		} else if time.Now().After(giveUp) {
-			stop()
-			panic(fmt.Errorf("the daemon did not start: %w", err))
-		}
+	ctx, cancel := context.WithTimeout(context.Background(), Patience)
+	defer cancel()
+	err = retry.Policy{First: pollInterval}.Do(ctx, func() error {
+		_, err := bus.ReadLocal(data)
+		return err
+	})
+	if err != nil {
+		stop()
+		panic(fmt.Errorf("the daemon did not start: %w", err))
 	}
+	return stop
 }
