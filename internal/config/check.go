@@ -5,7 +5,7 @@ import (
 	"net/url"
 )
 
-// check finds the faults that span entries or files. What a rule or an override means is checked by its user.
+// check finds the faults that span entries or files. The packages that use rules and overrides check what they mean.
 func (f File) check() error {
 	var faults []error
 	for _, rule := range f.Policy.Rules {
@@ -18,19 +18,19 @@ func (f File) check() error {
 		if !legalSourceID.MatchString(source.ID) {
 			faults = append(faults, source.At.Errorf("the source needs an id that matches %s, got %.60q", legalSourceID, source.ID))
 		}
-		faults = append(faults, claim(sources, "source", source.ID, source.At))
+		faults = append(faults, claimID(sources, "source", source.ID, source.At))
 	}
 	hooks := map[string]Position{}
 	for _, hook := range f.Webhooks {
 		if !isWebURL(hook.URL) {
 			faults = append(faults, hook.At.Errorf("the webhook needs a url that starts with http:// or https://"))
 		}
-		faults = append(faults, claim(hooks, "webhook", hook.ID, hook.At))
+		faults = append(faults, claimID(hooks, "webhook", hook.ID, hook.At))
 	}
 	return errors.Join(faults...)
 }
 
-func claim(taken map[string]Position, noun, id string, at Position) error {
+func claimID(taken map[string]Position, noun, id string, at Position) error {
 	if first, ok := taken[id]; ok && id != "" {
 		return at.Errorf("the %s %q is already given at %s:%d", noun, id, first.Path, first.Line)
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/toolbus/toolbus/schemas"
 )
 
-// words are the values of each enum, which may be written in any case.
-var words = map[reflect.Type][]string{
+// enumValues are the values of each enum, which may be written in any case.
+var enumValues = map[reflect.Type][]string{
 	reflect.TypeFor[schemas.Effect](): {string(schemas.EffectAllow), string(schemas.EffectAsk), string(schemas.EffectDeny)},
 	reflect.TypeFor[schemas.Level](): {
 		string(schemas.LevelRead), string(schemas.LevelWrite), string(schemas.LevelExecute), string(schemas.LevelAdmin),
@@ -23,8 +23,9 @@ var words = map[reflect.Type][]string{
 	},
 }
 
-// decode fills what the target points at by its yaml tags, and keeps what the node does not mention. YAML's own decoder
-// would name Go's types in its errors, know no positions, and take a value that was left out for one never given.
+// decode fills the target by its yaml tags, and leaves alone the fields that the node does not mention. The YAML
+// library's decoder is not used, because it names Go types in its errors, records no positions, and cannot tell an
+// empty value from a missing key.
 func (r *reader) decode(node *yaml.Node, name string, target any) {
 	r.decodeValue(node, name, reflect.ValueOf(target).Elem())
 }
@@ -57,10 +58,10 @@ func (r *reader) decodeValue(node *yaml.Node, name string, target reflect.Value)
 	}
 }
 
-// setScalar says what was wanted, if the text will not do.
+// setScalar parses the text into the target. If the text is not valid, it returns a description of what was expected.
 func setScalar(text, name string, target reflect.Value) (want string) {
 	word := strings.ToLower(strings.TrimSpace(text))
-	switch choices := words[target.Type()]; {
+	switch choices := enumValues[target.Type()]; {
 	case choices != nil:
 		if !slices.Contains(choices, word) {
 			return "must be " + strings.Join(choices[:len(choices)-1], ", ") + " or " + choices[len(choices)-1]

@@ -1,4 +1,6 @@
-// Package config reads the config file, which holds what is a list: policy, MCP servers, sources, search and webhooks.
+// Package config reads the config file: policy, MCP servers, sources, search, webhooks and the workspace. It also reads
+// the MCP config files of other programs, and honours their restrictions. The daemon's environment variables are in the
+// package settings.
 package config
 
 import (
@@ -15,7 +17,8 @@ type File struct {
 	Search     Search
 	Webhooks   []Webhook
 	Workspace  Workspace
-	// Notices name what the files say to no effect, and the servers that they leave out. A server has its own besides.
+	// Notices warn of keys that have no effect, and of servers that the files disable. Each server also has notices of
+	// its own.
 	Notices []string
 }
 

@@ -13,19 +13,20 @@ import (
 	"github.com/toolbus/toolbus/schemas"
 )
 
-// ToolFilter is one key's say on a server's tools.
+// ToolFilter is the restriction that one config key puts on a server's tools.
 type ToolFilter struct {
-	// Key is what the file calls it.
+	// Key is the name of that key as the file spells it, for messages.
 	Key string
 	// Effect is allow to offer only the tools that match, deny to offer only the others, and ask to have a person asked.
 	Effect schemas.Effect
 	// Patterns are the server's own names for tools, in which * and ? are wildcards.
 	Patterns []string
-	// General says that it was not written for this server, which need not have such tools.
+	// General says that the filter was written for all servers, so it is no mistake if this one has no matching tool.
 	General bool
 }
 
-// Withholds gives the key that keeps a tool from being offered, given the server's name for it, or is empty.
+// Withholds returns the config key that keeps a tool from being offered, or "" if none does. It takes the server's own
+// name for the tool.
 func (s MCPServer) Withholds(remote string) string {
 	for _, filter := range s.Filters {
 		if filter.Effect == schemas.EffectAllow && !filter.matches(s, remote) || filter.Effect == schemas.EffectDeny && filter.matches(s, remote) {
@@ -35,7 +36,8 @@ func (s MCPServer) Withholds(remote string) string {
 	return ""
 }
 
-// CheckAsks fails for a tool that is to ask, but whose name was changed so much that the rule for that misses it.
+// CheckAsks fails if an ask filter matches a tool but the rule made from that filter does not. That happens when the
+// tool's name had to be shortened, and the tool could then run without asking.
 func (s MCPServer) CheckAsks(remote string) error {
 	for _, filter := range s.Filters {
 		caught := func(pattern string) bool {
@@ -61,8 +63,9 @@ func (s MCPServer) Unmatched(remotes []string) (notices []string) {
 	return notices
 }
 
-// matches takes toolbus's name for a tool only whole, or a wildcard would match every tool by its server's prefix.
-// Other programs write _ for odd characters, a spelling that counts only where it can restrict.
+// matches reports whether the filter covers a tool. Wildcards apply only to the server's own name for it, because on
+// toolbus's name they could match every tool through the server's prefix. Other programs replace unusual characters
+// with _, and that spelling counts only in filters that restrict.
 func (f ToolFilter) matches(server MCPServer, remote string) bool {
 	name, plain := server.ToolName(remote), remote
 	if f.Effect != schemas.EffectAllow {
@@ -104,7 +107,7 @@ func (s *MCPServer) filter(filter ToolFilter) {
 	s.Filters = append(s.Filters, filter)
 }
 
-// applyFilters leaves out the servers that may offer nothing, and adds a rule for whatever is to ask.
+// applyFilters disables the servers whose filters allow no tool, and turns each ask filter into policy rules.
 func (f *File) applyFilters() {
 	for i := range f.MCPServers {
 		server := &f.MCPServers[i]
@@ -141,7 +144,8 @@ func (f *File) addAskRules(server MCPServer, filter ToolFilter) {
 	}
 }
 
-// rulePattern is a filter's pattern as a rule's tool. It allows for the hash that ends a name which was made legal.
+// rulePattern converts a filter's pattern to a rule's tool pattern. It also matches the hash that ToolName appends to a
+// name that it had to change.
 func (s MCPServer) rulePattern(pattern string) string {
 	if pattern == "*" {
 		return pattern

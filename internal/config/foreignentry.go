@@ -25,7 +25,8 @@ func isOneOf(key string, keys ...string) bool {
 
 func isFilterKey(key string) bool { return isOneOf(key, filterKeys...) }
 
-// applySettings honours each of another program's keys in the entry, or fails the server, or gives notice.
+// applySettings handles the keys of a server's entry that belong to other programs. It applies a restriction if it can,
+// fails the server if it cannot, and adds a notice for a key that is safe to ignore.
 func (s *MCPServer) applySettings(settings []setting) {
 	sandboxOff := slices.ContainsFunc(settings, func(key setting) bool { return isOneOf(key.name, "sandboxEnabled") && key.isOff() })
 	var ignored []string
@@ -56,7 +57,7 @@ func (s *MCPServer) applySettings(settings []setting) {
 			s.refuse(key.at, key.key, `put the headers in "headers", where ${NAME} is a variable, and remove the key`)
 		case s.IsLocal() && isOneOf(key.name, "environment", "env_vars"):
 			s.refuse(key.at, key.key, `put the variables in "env", where ${NAME} is the daemon's, and remove the key`)
-		// A server grants no more to a client that has not signed in, and may well serve one.
+		// Ignoring these keys is safe: a client that has not signed in gets no more access, and many servers serve one.
 		case isOneOf(key.name, "oauth", "auth", "authProviderType", "bearer_token_env_var") && !key.isOff():
 			s.notice(`%q has no effect, since toolbus does not sign in: if the server needs a token, put it in "headers"`, key.key)
 		default:

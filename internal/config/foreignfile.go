@@ -8,8 +8,8 @@ import (
 	"github.com/toolbus/toolbus/schemas"
 )
 
-// applySettings honours each of another program's keys at the top of one file, or fails the servers that it is about, or
-// gives notice.
+// applySettings handles the top-level keys of one file that belong to other programs. It applies a restriction if it
+// can, fails the affected servers if it cannot, and adds a notice for the keys that are safe to ignore.
 func (f *File) applySettings(settings []setting) {
 	var ignored []string
 	for _, s := range settings {
@@ -20,7 +20,7 @@ func (f *File) applySettings(settings []setting) {
 	}
 }
 
-// applySetting returns the keys that it ignored.
+// applySetting handles one key and any keys inside it, and returns those that it ignored.
 func (f *File) applySetting(s setting) (ignored []string) {
 	is := func(keys ...string) bool { return isOneOf(s.key, keys...) }
 	switch {
@@ -40,8 +40,8 @@ func (f *File) applySetting(s setting) (ignored []string) {
 		for i := range f.MCPServers {
 			f.leaveOut(&f.MCPServers[i], s.at, s.key)
 		}
-	// Gemini CLI's sandbox holds the servers too. Given as keys, it is VS Code's, which binds only the servers that have
-	// sandboxEnabled, or Claude Code's, which binds none.
+	// Gemini CLI's sandbox key confines the servers too. A sandbox key that holds a mapping is either VS Code's, which
+	// confines only the servers that set sandboxEnabled, or Claude Code's, which confines none.
 	case is("sandbox") && !s.isMapping(), is("tools.sandbox", "sandboxEnabled"):
 		for i := range f.MCPServers {
 			if server := &f.MCPServers[i]; server.IsLocal() && !s.isOff() {
@@ -63,9 +63,9 @@ func (f *File) applySetting(s setting) (ignored []string) {
 	return ignored
 }
 
-func (f *File) refuseAll(s setting, wayOn string) {
+func (f *File) refuseAll(s setting, advice string) {
 	for i := range f.MCPServers {
-		f.MCPServers[i].refuse(s.at, s.key, wayOn)
+		f.MCPServers[i].refuse(s.at, s.key, advice)
 	}
 }
 
@@ -75,8 +75,8 @@ func (s MCPServer) qualifiers() []string {
 	return []string{"mcp__" + name + "__", "mcp__" + s.Name + "__", "mcp_" + name + "_", name + "__", "@" + s.Name + "/"}
 }
 
-// patternsIn is what a pattern for the qualified names of all servers' tools says about this server's own names. It is
-// general unless it names the server outright.
+// patternsIn converts a pattern over qualified names, such as mcp__files__read*, to patterns over this server's own
+// tool names. The result is general unless the pattern names this server literally.
 func (s MCPServer) patternsIn(pattern string, qualifiers ...string) (patterns []string, general bool) {
 	if pattern == "mcp__"+underscored(s.Name) || pattern == "mcp__"+s.Name || pattern == "@"+s.Name {
 		return []string{"*"}, false
@@ -85,7 +85,8 @@ func (s MCPServer) patternsIn(pattern string, qualifiers ...string) (patterns []
 		if rest, named := strings.CutPrefix(pattern, qualifier); named {
 			return []string{rest}, false
 		}
-		// Wherever the pattern's head can match the qualifier, its tail is left, with any * that straddles the two.
+		// Try each way to split the pattern. If the head matches the qualifier, the tail applies to the tool's name. A
+		// * at the split belongs to both parts.
 		for cut := range len(pattern) + 1 {
 			head, tail := pattern[:cut], pattern[cut:]
 			if strings.HasSuffix(head, "*") {
@@ -102,13 +103,13 @@ func (s MCPServer) patternsIn(pattern string, qualifiers ...string) (patterns []
 // cursorRule is how Cursor's permissions name a server's tool.
 var cursorRule = regexp.MustCompile(`^Mcp\(([^:]+):(.+)\)$`)
 
-// applyToolList reads a list in which a program's own tools stand beside those of servers.
+// applyToolList reads a list that mixes a program's own tools with the tools of MCP servers.
 func (f *File) applyToolList(list setting, effect schemas.Effect) {
 	names, ok := list.names()
 	if !ok {
 		f.refuseAll(list, "make it a list of tools' names")
 	}
-	// Only outside permissions may a server's tool go by its own name.
+	// Lists under "permissions" must qualify a tool with its server. Other lists may give the tool's bare name.
 	takesBare := !strings.HasPrefix(plainKey(list.key), "permissions.")
 	var others []string
 	for _, written := range names {

@@ -27,7 +27,7 @@ func Load(paths []string, workspace string) (File, error) {
 	return load(paths, contents, workspace)
 }
 
-// refuseBlank stops a file with no content, which is far more often a failed save than a wish, and would drop its rules.
+// refuseBlank rejects an empty file. That is usually a failed save, and loading it would drop all of its rules.
 func refuseBlank(paths, contents []string) error {
 	for i, content := range contents {
 		if strings.TrimSpace(content) == "" {
@@ -86,9 +86,9 @@ type loader struct {
 	reader
 	file      *File
 	variables variables
-	// foreign says that the file may be another program's, with keys of its own. None of those uses YAML.
+	// foreign says that the file may be another program's, with keys of its own. Such files are always JSON.
 	foreign bool
-	// settings are those keys.
+	// settings are the other program's keys, which are applied once all the files are read.
 	settings []setting
 }
 

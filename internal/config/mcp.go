@@ -24,9 +24,9 @@ type MCPServer struct {
 	ToolTimeouts map[string]Duration `yaml:"tool_timeouts"`
 	// Extensions are the keys of a batch's extensions that the server gets.
 	Extensions []string `yaml:"extensions"`
-	// Filters are all that the entry, and the top of each file, say about which tools to offer.
+	// Filters are the restrictions on the server's tools, from its entry and from the top level of each file.
 	Filters []ToolFilter `yaml:"-"`
-	// Notices name what the entry says to no effect.
+	// Notices warn of keys in the entry that have no effect.
 	Notices []string `yaml:"-"`
 	// Problem, if set, is why this server cannot be started, such as a variable that is not set. The others still can.
 	Problem string `yaml:"-"`
@@ -39,9 +39,10 @@ func (s *MCPServer) notice(format string, args ...any) {
 	s.Notices = append(s.Notices, fmt.Sprintf(format, args...))
 }
 
-// refuse fails the server over a restriction, since without it the server would do more than its config allows.
-func (s *MCPServer) refuse(at Position, key, wayOn string) {
+// refuse marks the server as failed because toolbus cannot apply one of its restrictions. Running it without the
+// restriction would allow more than its config does.
+func (s *MCPServer) refuse(at Position, key, advice string) {
 	if s.Problem == "" {
-		s.Problem = at.Errorf("toolbus cannot honour %.60q, so it does not use this server: %s", key, wayOn).Error()
+		s.Problem = at.Errorf("toolbus cannot honour %.60q, so it does not use this server: %s", key, advice).Error()
 	}
 }

@@ -110,7 +110,7 @@ func refuseTags(node *yaml.Node, lines []string) error {
 type jsonParser struct {
 	*json.Decoder
 	text []byte
-	// line is that of the offset counted.
+	// line is the line number at the byte offset counted.
 	line, counted int
 }
 

@@ -15,8 +15,8 @@ type selector struct {
 	command   []string
 }
 
-// selectors reads names, or Claude Code's serverName, serverUrl and serverCommand. It fails every server over a list that
-// it cannot read, since any of them may be meant.
+// selectors reads a list of names, or of Claude Code's serverName, serverUrl and serverCommand. If it cannot read the
+// list it fails every server, since the list might restrict any of them.
 func (f *File) selectors(list setting) (selectors []selector, ok bool) {
 	for _, item := range list.items() {
 		names, areNames := item.names()
@@ -43,10 +43,11 @@ func (f *File) selectors(list setting) (selectors []selector, ok bool) {
 	return selectors, true
 }
 
-// expanded is a value as it would be in a server's entry.
+// expanded returns a setting's value with its variables expanded, so that it compares equal to the same value in a
+// server's entry.
 func expanded(s setting) string {
 	text := s.value.Value
-	_ = s.loader.variables.expandAll(&text) // a server with the same reference has failed over it
+	_ = s.loader.variables.expandAll(&text) // A server that uses the same variable reports the error.
 	return text
 }
 

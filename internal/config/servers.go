@@ -15,7 +15,8 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// maxTimeoutSeconds divides the programs that give a bare timeout in seconds from those that give milliseconds.
+// maxTimeoutSeconds is the largest timeout with no unit that is read as seconds. A larger one is read as milliseconds,
+// since other programs use either unit.
 const maxTimeoutSeconds = 3600
 
 // serverEntry is a server as written, with the keys that other programs have for the same things.
@@ -77,7 +78,7 @@ func (l *loader) server(e entry) MCPServer {
 	return server
 }
 
-// unused names the keys that belong to another transport than the server's, or that lose to another.
+// unused returns a notice for each key that belongs to another transport, or that another key overrides.
 func (e serverEntry) unused(local bool) (notices []string) {
 	note := func(key string, given bool, why string) {
 		if given {
@@ -103,7 +104,7 @@ func (e serverEntry) unused(local bool) (notices []string) {
 	return notices
 }
 
-// noticeOverrides tells of what an entry says in vain, because its source is overridden.
+// noticeOverrides adds a notice for each key of a server's entry that the sources section overrides.
 func (f *File) noticeOverrides() {
 	for _, source := range f.Sources {
 		i := slices.IndexFunc(f.MCPServers, func(s MCPServer) bool { return s.SourceID() == source.ID })
@@ -156,7 +157,7 @@ func withoutNulls(node *yaml.Node) *yaml.Node {
 	return &kept
 }
 
-// complete expands a server's variables, reads its envFile and settles its type.
+// complete expands a server's variables, reads its envFile and checks its type.
 func (v variables) complete(server *MCPServer, envFile string) error {
 	texts := []*string{&server.Command, &server.Cwd, &server.URL, &envFile}
 	for i := range server.Args {
@@ -177,10 +178,10 @@ func (v variables) complete(server *MCPServer, envFile string) error {
 		maps.Copy(env, server.Env)
 		server.Env = env
 	}
-	return settleType(server)
+	return normaliseType(server)
 }
 
-func settleType(server *MCPServer) error {
+func normaliseType(server *MCPServer) error {
 	if server.Type = separators.Replace(strings.ToLower(server.Type)); server.Type == "streamablehttp" {
 		server.Type = "http"
 	}

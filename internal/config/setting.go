@@ -16,7 +16,7 @@ const maxNamed = 10
 // that is not expected is no mistake in the file.
 type setting struct {
 	at Position
-	// name is the key as written, and key is that after the keys that hold it.
+	// name is the key as written, and key is its dotted path, such as "mcp.allowed".
 	name, key string
 	value     *yaml.Node
 	loader    *loader
@@ -31,7 +31,7 @@ func plainKey(key string) string { return separators.Replace(strings.ToLower(key
 
 func (s setting) isMapping() bool { return s.value.Kind == yaml.MappingNode }
 
-// fields are those of a mapping. Any other value has none.
+// fields returns the entries of a mapping, and nothing for any other value.
 func (s setting) fields() (fields []setting) {
 	if s.isMapping() {
 		for _, e := range s.loader.entries(s.value, s.key) {
@@ -74,7 +74,7 @@ func (s setting) is(words ...string) bool {
 
 func (s setting) isOn() bool { return s.is("true", "yes", "on") }
 
-// isOff also takes an empty value, and keys with `enabled: false` among them.
+// isOff reports whether the value is a word such as "false", is empty, or is a mapping with `enabled: false`.
 func (s setting) isOff() bool {
 	no := func(s setting) bool { return s.is("false", "no", "off", "none", "never", "0") }
 	return isBlank(s.value) || no(s) || slices.ContainsFunc(s.fields(), func(f setting) bool { return f.name == "enabled" && no(f) })

@@ -19,7 +19,7 @@ var (
 	illegalRun = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
 )
 
-// ToolPrefix is the same for all of a server's tools, so that one pattern in a rule matches them all.
+// ToolPrefix returns the start of all of the server's tool names, by which one pattern in a rule can match them all.
 func (s MCPServer) ToolPrefix() string {
 	if s.Prefix != nil {
 		return *s.Prefix
@@ -48,7 +48,7 @@ func plainName(name string) string {
 	return name
 }
 
-// withHash tells apart the names that read alike once they are plain, or cut to the limit.
+// withHash appends a hash of the original name, so that names stay distinct after characters are replaced or cut off.
 func withHash(plain, original string, limit int) string {
 	sum := sha256.Sum256([]byte(original))
 	suffix := fmt.Sprintf("_%x", sum[:4])

@@ -57,7 +57,8 @@ func (r *reader) resolve(node *yaml.Node) *yaml.Node {
 
 func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }
 
-// entries are a mapping's own, in order, and then those that it merges with <<. Null is an empty mapping.
+// entries returns a mapping's own entries in order, followed by those that it merges in with <<. Null counts as an
+// empty mapping.
 func (r *reader) entries(node *yaml.Node, name string) []entry { return r.merged(node, name, 0) }
 
 func (r *reader) merged(node *yaml.Node, name string, depth int) []entry {
@@ -95,7 +96,7 @@ func (r *reader) merged(node *yaml.Node, name string, depth int) []entry {
 	return own
 }
 
-// items are a list's. Any other value is a list of one.
+// items returns the items of a list. Any other value counts as a list of one.
 func (r *reader) items(node *yaml.Node) []*yaml.Node {
 	if node.Kind == yaml.SequenceNode {
 		return node.Content
@@ -147,7 +148,7 @@ func nearest(key string, known []string) string {
 			continue
 		}
 		distance := levenshtein.ComputeDistance(key, plain)
-		// Two changes make most short words into others, unless they only swap letters.
+		// Two edits can turn most short words into unrelated ones, so those count as a typo only if they swap letters.
 		if distance == 2 && len(plain) <= 5 && !slices.Equal(letters(key), letters(plain)) {
 			continue
 		}

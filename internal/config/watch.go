@@ -10,10 +10,10 @@ import (
 
 const (
 	pollInterval = 200 * time.Millisecond
-	// A change counts once the files have stayed the same for settle. A file that shrank or went may be half saved,
-	// and the lost half may hold a deny rule, so that takes longer.
-	settle       = 300 * time.Millisecond
-	settleShrunk = 2 * time.Second
+	// A change is reported once the files have stayed the same for the debounce time. The wait is longer after a file
+	// shrinks or disappears, because it may be half saved, and the missing half may hold a deny rule.
+	debounce            = 300 * time.Millisecond
+	debounceAfterShrink = 2 * time.Second
 )
 
 // Watch calls changed with the config, or with why it cannot be loaded, each time that the files have changed. It also
@@ -25,7 +25,7 @@ func Watch(ctx context.Context, paths []string, workspace string, changed func(F
 		<-ctx.Done()
 		return
 	}
-	latest, since := take(paths), time.Now()
+	latest, since := takeSnapshot(paths), time.Now()
 	reported, wasReported := latest, false
 	for ticks := time.Tick(pollInterval); ; {
 		select {
@@ -33,7 +33,7 @@ func Watch(ctx context.Context, paths []string, workspace string, changed func(F
 			return
 		case <-ticks:
 		}
-		if now := take(paths); !now.same(latest) {
+		if now := takeSnapshot(paths); !now.same(latest) {
 			latest, since = now, time.Now()
 		}
 		if wasReported && latest.same(reported) || time.Since(since) < latest.wait(reported) {
@@ -55,7 +55,7 @@ type snapshot struct {
 	err      error
 }
 
-func take(paths []string) snapshot {
+func takeSnapshot(paths []string) snapshot {
 	contents, err := readAll(paths)
 	return snapshot{contents, err}
 }
@@ -66,14 +66,14 @@ func (s snapshot) same(other snapshot) bool {
 
 func (s snapshot) wait(before snapshot) time.Duration {
 	if s.err != nil || before.err != nil {
-		return settleShrunk
+		return debounceAfterShrink
 	}
 	for i, content := range s.contents {
 		if len(content) < len(before.contents[i]) || content == "" {
-			return settleShrunk
+			return debounceAfterShrink
 		}
 	}
-	return settle
+	return debounce
 }
 
 func (s snapshot) load(paths []string, workspace string) (File, error) {

@@ -24,9 +24,9 @@ func (anthropic) recognises(shape outline) bool {
 	return shape.has("stop_reason") || shape.hasItemOfType("tool_use")
 }
 
-// anthropicWhole are the stop reasons after which every block is whole. A paused or compacted turn is for the loop to
-// send back, and has lost nothing.
-var anthropicWhole = []string{"tool_use", "end_turn", "stop_sequence", "pause_turn", "compaction"}
+// anthropicCompleteReasons are the stop reasons after which every block is complete. A paused or compacted turn has
+// lost nothing: the agent sends it back to continue.
+var anthropicCompleteReasons = []string{"tool_use", "end_turn", "stop_sequence", "pause_turn", "compaction"}
 
 func (anthropic) read(raw json.RawMessage) ([]schemas.Call, stop, error) {
 	message := fields{"content": raw}
@@ -36,7 +36,7 @@ func (anthropic) read(raw json.RawMessage) ([]schemas.Call, stop, error) {
 			return nil, stop{}, err
 		}
 	}
-	err := checkUnread(message, "content")
+	err := checkNoMissedCall(message, "content")
 	var blocks []fields
 	if isList(message["content"]) {
 		err = cmp.Or(err, message.decode("content", &blocks))
@@ -47,7 +47,7 @@ func (anthropic) read(raw json.RawMessage) ([]schemas.Call, stop, error) {
 		return nil, stop{}, err
 	}
 	reason := message.either("stop_reason", "stopReason")
-	stopped := stopUnless("stop_reason", reason, anthropicWhole...)
+	stopped := stopUnless("stop_reason", reason, anthropicCompleteReasons...)
 	if ValueText(reason) == "stop_sequence" && len(blocks) > 0 && blocks[len(blocks)-1].is("type", "tool_use") {
 		// The model was writing that call when the sequence stopped it.
 		stopped = stop{"stop_reason", "stop_sequence"}
@@ -67,12 +67,12 @@ func anthropicCalls(blocks []fields) ([]schemas.Call, error) {
 			}
 			calls = append(calls, call)
 		case kind == "fallback":
-			// What came before is from a model that refused. Its calls may be cut off, and are to get no result.
+			// The earlier blocks came from a model that refused. Its calls may be cut off, and must get no result.
 			calls = nil
 		case kind == "server_tool_use", kind == "mcp_tool_use", strings.HasSuffix(kind, "_tool_result"):
 			// The provider ran it.
 		default:
-			if err := checkUnread(block); err != nil {
+			if err := checkNoMissedCall(block); err != nil {
 				return nil, err
 			}
 			if kind == "" {
@@ -135,18 +135,18 @@ func (anthropic) tools(tools []declaration) []any {
 // withoutOddProperties restates as a pattern each property whose name would make Anthropic refuse the whole request,
 // such as "$filter" or "ids[]". The schema means the same.
 func withoutOddProperties(schema object) object {
-	var plain object
+	var accepted object
 	patterns, moved := schema.child("patternProperties"), false
 	for _, property := range schema.child("properties") {
 		if anthropicProperty.MatchString(property.key) {
-			plain = append(plain, property)
+			accepted = append(accepted, property)
 		} else {
 			patterns.set("^"+regexp.QuoteMeta(property.key)+"$", property.value)
 			moved = true
 		}
 	}
 	if moved {
-		schema.set("properties", plain.raw())
+		schema.set("properties", accepted.raw())
 		schema.set("patternProperties", patterns.raw())
 	}
 	return schema

@@ -17,7 +17,7 @@ func ForUserOnly(block schemas.Content) bool {
 		len(annotations.Audience) > 0 && !slices.Contains(annotations.Audience, "assistant")
 }
 
-// ForModel is the block, or a placeholder if it is only for the user.
+// ForModel returns the block as a model may see it. A block that is only for the user becomes a placeholder.
 func ForModel(block schemas.Content) schemas.Content {
 	if ForUserOnly(block) {
 		return schemas.Content{Type: "text", Text: "[" + block.Type + " for the user only, not shown]"}

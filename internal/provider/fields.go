@@ -21,7 +21,7 @@ func (f fields) has(keys ...string) bool {
 
 func (f fields) is(key string, values ...string) bool { return slices.Contains(values, f.text(key)) }
 
-// text is a member that is a string, or else empty.
+// text returns a member that is a string, or "" for any other.
 func (f fields) text(key string) string {
 	if !isString(f[key]) {
 		return ""
@@ -32,11 +32,11 @@ func (f fields) text(key string) string {
 // call reads a call whose id and arguments have the given keys.
 func (f fields) call(idKey, argumentsKey string) (schemas.Call, error) {
 	call := schemas.Call{Arguments: f[argumentsKey]}
-	err := cmp.Or(f.decode(idKey, &call.ID), f.decode("name", &call.Name), checkScope(f))
+	err := cmp.Or(f.decode(idKey, &call.ID), f.decode("name", &call.Name), checkNoNamespace(f))
 	return call, err
 }
 
-// either is a member that the SDKs spell in two ways.
+// either returns a member that the providers' SDKs spell in two ways.
 func (f fields) either(key, other string) json.RawMessage {
 	if given(f[key]) || f[other] == nil {
 		return f[key]

@@ -76,7 +76,8 @@ func (f *flattener) shape(schema object) shape {
 	return merged
 }
 
-// resolve follows a JSON Pointer within the schema. Any other reference gives nothing, which only loosens.
+// resolve follows a JSON Pointer within the schema. Any other reference gives an empty schema, which is safe because
+// calls are validated against the original.
 func (f *flattener) resolve(ref string) object {
 	pointer, local := strings.CutPrefix(ref, "#/")
 	pointer, err := url.PathUnescape(pointer)
@@ -95,7 +96,7 @@ func (f *flattener) resolve(ref string) object {
 	return parseObject(node)
 }
 
-// and adds what must also hold. Of two schemas for one property, the first stays.
+// and merges in a shape that must also hold, as for allOf. If both describe a property, the first description is kept.
 func (s *shape) and(other shape) {
 	for _, property := range other.properties {
 		if s.properties.get(property.key) == nil {
@@ -110,7 +111,8 @@ func (s *shape) and(other shape) {
 	s.notes = append(s.notes, other.notes...)
 }
 
-// either has the properties of every branch, and requires those that all of them do.
+// either merges the branches of anyOf or oneOf. The result has the properties of every branch, and requires only those
+// that all branches require.
 func either(branches []shape) shape {
 	merged := shape{required: slices.Clone(branches[0].required)}
 	variants := map[string][]json.RawMessage{}

@@ -19,8 +19,8 @@ type gemini struct{}
 
 var geminiImages = []string{"image/png", "image/jpeg", "image/webp"}
 
-// geminiWhole are the finish reasons of a whole message. The older Python SDK writes STOP as its number.
-var geminiWhole = []string{"STOP", "1"}
+// geminiCompleteReasons are the finish reasons of a whole message. The older Python SDK writes STOP as its number.
+var geminiCompleteReasons = []string{"STOP", "1"}
 
 func (gemini) maxTools() int { return 512 }
 
@@ -29,7 +29,8 @@ func (gemini) recognises(shape outline) bool {
 		slices.ContainsFunc(shape.items, func(item fields) bool { return item.has("functionCall", "function_call") })
 }
 
-// content finds the message. Here and below, a second spelling is that of the Python SDK.
+// content finds the message in a response. Where this file accepts a second spelling of a key, that is the Python
+// SDK's.
 func (gemini) content(raw json.RawMessage) (content fields, stopped stop, err error) {
 	if isList(raw) {
 		return fields{"parts": raw}, stop{}, nil
@@ -51,13 +52,13 @@ func (gemini) content(raw json.RawMessage) (content fields, stopped stop, err er
 		return nil, stop{}, fmt.Errorf("the response has %d candidates: keep only one", len(candidates))
 	case len(candidates) == 1:
 		// A stream's chunk has the shape of a response, and only the last one has a reason.
-		if reason := ValueText(candidates[0].either("finishReason", "finish_reason")); !slices.Contains(geminiWhole, reason) {
+		if reason := ValueText(candidates[0].either("finishReason", "finish_reason")); !slices.Contains(geminiCompleteReasons, reason) {
 			stopped = cmp.Or(stopped, stop{"finishReason", reason})
 		}
 		err = candidates[0].decode("content", &content)
 		return content, stopped, err
 	case stopped == stop{} && !body.has("parts") && !body.is("role", "model"):
-		return nil, stop{}, cmp.Or(checkUnread(body), errors.New("it has no candidates and no parts"))
+		return nil, stop{}, cmp.Or(checkNoMissedCall(body), errors.New("it has no candidates and no parts"))
 	default:
 		return body, stopped, nil
 	}
@@ -66,13 +67,13 @@ func (gemini) content(raw json.RawMessage) (content fields, stopped stop, err er
 func (g gemini) read(raw json.RawMessage) ([]schemas.Call, stop, error) {
 	content, stopped, err := g.content(raw)
 	var parts []fields
-	if err := cmp.Or(err, content.decode("parts", &parts), checkUnread(content, "parts")); err != nil {
+	if err := cmp.Or(err, content.decode("parts", &parts), checkNoMissedCall(content, "parts")); err != nil {
 		return nil, stop{}, err
 	}
 	var calls []schemas.Call
 	for _, p := range parts {
 		// A toolCall is one that the provider runs itself.
-		if err := checkUnread(p, "functionCall", "function_call", "toolCall", "tool_call"); err != nil {
+		if err := checkNoMissedCall(p, "functionCall", "function_call", "toolCall", "tool_call"); err != nil {
 			return nil, stop{}, err
 		}
 		var function fields
@@ -91,7 +92,7 @@ func (g gemini) read(raw json.RawMessage) ([]schemas.Call, stop, error) {
 	return calls, stopped, nil
 }
 
-// streamedPiece is the stop of a call whose arguments come in several parts.
+// streamedPiece detects a call that is only one piece of a stream, with the rest of its arguments in other parts.
 func streamedPiece(function fields) stop {
 	switch {
 	case ValueText(function.either("willContinue", "will_continue")) == "true":
@@ -137,7 +138,7 @@ func (gemini) messages(results []schemas.Result) []any {
 			}
 		}
 		key, value := "output", result.Output
-		if text := joinText(parts); text != string(value) || !survivesAsStruct(value) {
+		if text := joinText(parts); text != string(value) || !geminiKeepsExactly(value) {
 			value = encode(text)
 		}
 		if failed(&result) {
@@ -149,9 +150,9 @@ func (gemini) messages(results []schemas.Result) []any {
 	return []any{message{"user", answers}}
 }
 
-// survivesAsStruct reports whether Gemini would take the value as it is. It reads "$ref" as the name of an attachment,
+// geminiKeepsExactly reports whether Gemini would take the value as it is. It reads "$ref" as the name of an attachment,
 // holds numbers as doubles, and limits nesting.
-func survivesAsStruct(raw json.RawMessage) bool {
+func geminiKeepsExactly(raw json.RawMessage) bool {
 	const maxDepth, maxDigits = 24, 15
 	decoder := json.NewDecoder(bytes.NewReader(raw))
 	decoder.UseNumber()

@@ -54,7 +54,7 @@ func (o object) get(key string) json.RawMessage {
 
 func (o object) child(key string) object { return parseObject(o.get(key)) }
 
-// field is a member's value, or the zero value if it is absent or of another type.
+// field returns a member's value, or the zero value if it is absent or of another type.
 func field[T any](o object, key string) (value T) {
 	if raw := o.get(key); raw != nil {
 		_ = wire.Unmarshal(raw, &value)

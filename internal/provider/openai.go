@@ -18,14 +18,14 @@ const openAIMaxTools = 128
 // openAI is the Chat Completions API. Its tool messages hold only text.
 type openAI struct{}
 
-// openAIWhole are the finish reasons of a whole message: OpenAI's own, and then those of servers that imitate it.
-var openAIWhole = []string{"tool_calls", "stop", "function_call", "tool_call", "tool_use", "end_turn", "eos", "eos_token", "STOP"}
+// openAICompleteReasons are the finish reasons of a whole message: OpenAI's own, and then those of servers that imitate it.
+var openAICompleteReasons = []string{"tool_calls", "stop", "function_call", "tool_call", "tool_use", "end_turn", "eos", "eos_token", "STOP"}
 
 func (openAI) maxTools() int { return openAIMaxTools }
 
 func (openAI) recognises(shape outline) bool { return shape.has("choices", "tool_calls") }
 
-// choice gives the message, and the object that would say why it ended.
+// choice returns the message, and the object that holds its finish reason.
 func (openAI) choice(raw json.RawMessage) (message, choice fields, err error) {
 	var body fields
 	var choices []fields
@@ -47,7 +47,7 @@ func (openAI) choice(raw json.RawMessage) (message, choice fields, err error) {
 func (o openAI) read(raw json.RawMessage) ([]schemas.Call, stop, error) {
 	message, choice, err := o.choice(raw)
 	var items []fields
-	if err := cmp.Or(err, message.decode("tool_calls", &items), checkUnread(message, "tool_calls", "function_call")); err != nil {
+	if err := cmp.Or(err, message.decode("tool_calls", &items), checkNoMissedCall(message, "tool_calls", "function_call")); err != nil {
 		return nil, stop{}, err
 	}
 	calls := make([]schemas.Call, len(items))
@@ -62,7 +62,7 @@ func (o openAI) read(raw json.RawMessage) ([]schemas.Call, stop, error) {
 	if len(calls) == 0 && !message.is("role", "assistant") {
 		return nil, stop{}, errors.New(`it has no choices, no tool_calls, and not the role "assistant"`)
 	}
-	stopped := stopUnless("finish_reason", choice.either("finish_reason", "finishReason"), openAIWhole...)
+	stopped := stopUnless("finish_reason", choice.either("finish_reason", "finishReason"), openAICompleteReasons...)
 	if !blank(message["refusal"]) || slices.ContainsFunc(objectsIn(message["content"]), isRefusal) {
 		stopped = refusal
 	}
@@ -79,7 +79,7 @@ func (openAI) call(item fields, index int) (schemas.Call, error) {
 		return schemas.Call{}, unreadable(fmt.Sprintf("tool_calls[%d] has no function", index))
 	}
 	var function fields
-	if err := cmp.Or(item.decode("function", &function), checkScope(item)); err != nil {
+	if err := cmp.Or(item.decode("function", &function), checkNoNamespace(item)); err != nil {
 		return schemas.Call{}, err
 	}
 	call, err := function.call("id", "arguments")

@@ -31,7 +31,8 @@ func failed(result *schemas.Result) bool {
 	return result.Status != schemas.StatusSuccess && result.Status != schemas.StatusBackground
 }
 
-// render is all that the model is told of a result, in one part or more. Images of other types become placeholders.
+// render returns everything that the model is told about a result, as one or more parts. An image whose type is not
+// listed becomes a placeholder.
 func render(result *schemas.Result, imageTypes []string) []part {
 	var parts []part
 	say := func(text string) {
@@ -80,7 +81,7 @@ func TruncationNote(result *schemas.Result) string {
 	}
 }
 
-// Outcome words any end but a success.
+// Outcome describes to a model a call that failed or became a background job. It is empty for a success.
 func Outcome(result *schemas.Result) string {
 	if result.Status == schemas.StatusBackground {
 		return fmt.Sprintf("This call goes on in the background, as the job %q, and has no result yet. Do not repeat it. "+
@@ -139,7 +140,8 @@ func shortURI(uri string) string {
 	return uri
 }
 
-// image gives a block's picture, and no type if it has none that a provider would take.
+// image returns a block's data and media type. The type is empty if there is no data, or more than the providers
+// accept.
 func image(block schemas.Content) (data []byte, mimeType string) {
 	data, mimeType = block.Data, block.MIMEType
 	if block.Resource != nil {

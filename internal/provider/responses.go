@@ -55,7 +55,7 @@ func (responses) body(raw json.RawMessage) (body responsesBody, err error) {
 	case item.is("type", "function_call"):
 		body.Output = []fields{item}
 	case !item.is("object", "response") || body.stop() == stop{}:
-		err = cmp.Or(checkUnread(item), errors.New("it is neither an output list nor a response with one"))
+		err = cmp.Or(checkNoMissedCall(item), errors.New("it is neither an output list nor a response with one"))
 	}
 	return body, err
 }
@@ -77,7 +77,8 @@ func (b *responsesBody) stop() stop {
 	return stopped
 }
 
-// unlessCompleted judges a status, which this API may leave out.
+// unlessCompleted treats any status but "completed" as a stop. A missing status is not one, because this API may leave
+// it out.
 func unlessCompleted(field, status string) stop {
 	if status == "completed" {
 		return stop{}
@@ -100,7 +101,7 @@ func (r responses) read(raw json.RawMessage) ([]schemas.Call, stop, error) {
 	for i, item := range body.Output {
 		switch kind := item.text("type"); {
 		case kind == "":
-			return nil, stop{}, cmp.Or(checkUnread(item), fmt.Errorf("item %d has no type", i))
+			return nil, stop{}, cmp.Or(checkNoMissedCall(item), fmt.Errorf("item %d has no type", i))
 		case answeredAt[item.text("call_id")] > i, strings.HasSuffix(kind, "_output"), isHosted(item):
 			// The provider ran it.
 		case kind == "function_call":
@@ -110,7 +111,7 @@ func (r responses) read(raw json.RawMessage) ([]schemas.Call, stop, error) {
 			}
 			calls = append(calls, call)
 		default:
-			if err := checkUnread(item); err != nil {
+			if err := checkNoMissedCall(item); err != nil {
 				return nil, stop{}, err
 			}
 		}
@@ -128,7 +129,8 @@ func isHosted(item fields) bool {
 	case "function_call", "custom_tool_call", "local_shell_call", "apply_patch_call", "computer_call":
 		return false
 	default:
-		// A kind of call that is not known here is the provider's if it has ended, and has no id to answer it by.
+		// An unknown kind of call counts as the provider's own if it has ended and has no call_id, since no result
+		// could be sent for it.
 		return slices.Contains(responsesHosted, kind) ||
 			strings.HasSuffix(kind, "_call") && item.text("call_id") == "" && item.is("status", "completed", "failed")
 	}

@@ -17,9 +17,9 @@ type stop struct {
 	field, value string
 }
 
-// stopUnless takes any reason but the whole ones for a stop, so that a reason which a provider adds runs nothing.
-// A reason that is null or empty is that of a stream which has not ended. A bare message has no such field, and so
-// gives nothing to go by.
+// stopUnless treats every reason except the listed ones as a stop, so that nothing runs on a reason that a provider
+// adds later. A null or empty reason means that a stream has not ended, and is a stop too. A bare message has no such
+// field, and counts as complete.
 func stopUnless(field string, raw json.RawMessage, whole ...string) stop {
 	if reason := ValueText(raw); raw != nil && !slices.Contains(whole, reason) {
 		return stop{field, reason}
@@ -27,7 +27,7 @@ func stopUnless(field string, raw json.RawMessage, whole ...string) stop {
 	return stop{}
 }
 
-// stopIf is for a field that any value makes a stop.
+// stopIf treats any value in the field as a stop.
 func stopIf(field, value string) stop {
 	if value == "" {
 		return stop{}
@@ -64,7 +64,7 @@ func (s stop) callError() *schemas.Error {
 		"No call in this message ran, because the message was cut off or refused (%s), and arguments may be missing. %s", s, advice)
 }
 
-// requestError is for the loop, when there is no call whose result could tell the model.
+// requestError is returned to the agent when the message has no call whose result could tell the model.
 func (s stop) requestError() *schemas.Error {
 	return schemas.Errorf(schemas.CodeIncompleteMessage, "the model's message was cut off or refused (%s), and has no call to answer", s)
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/toolbus/toolbus/internal/wire"
 )
 
-// A call that is passed over looks to the loop like a turn with nothing to do, and the loop ends. So whatever a format
-// does not read is searched for signs of a call. Keys and types are compared as by plain.
+// If toolbus overlooked a call, the agent would see a turn with no calls and end its loop. So the parts of a message
+// that a format does not read are searched for signs of a call. Keys and types are compared after normaliseName.
 var (
 	callKeys = []string{
 		"toolcall", "toolcalls", "tooluse", "functioncall", "functioncalls", "function",
@@ -35,22 +35,24 @@ var (
 	joiners  = strings.NewReplacer("_", "", "-", "")
 )
 
-// plain is the same for the spellings of a name in snake, kebab and camel case.
-func plain(name string) string { return strings.ToLower(joiners.Replace(name)) }
+// normaliseName gives the same result for a name in snake, kebab and camel case.
+func normaliseName(name string) string { return strings.ToLower(joiners.Replace(name)) }
 
-// checkUnread refuses a message or an item if, apart from the keys that its format reads, it seems to hold a call.
-func checkUnread(item fields, read ...string) error { return searchUnread(item, read, maxWrappers) }
+// checkNoMissedCall refuses a message or an item if, apart from the keys that its format reads, it seems to hold a call.
+func checkNoMissedCall(item fields, read ...string) error {
+	return findMissedCall(item, read, maxWrappers)
+}
 
-func searchUnread(item fields, read []string, depth int) error {
+func findMissedCall(item fields, read []string, depth int) error {
 	kind := item.text("type")
 	if strings.HasPrefix(kind, "response.") || kind == "message_start" {
 		return errChunk
 	}
-	if slices.ContainsFunc(callTypeEndings, func(ending string) bool { return strings.HasSuffix(plain(kind), ending) }) {
+	if slices.ContainsFunc(callTypeEndings, func(ending string) bool { return strings.HasSuffix(normaliseName(kind), ending) }) {
 		return unreadable(kind)
 	}
 	for _, key := range slices.Sorted(maps.Keys(item)) {
-		switch name, value := plain(key), item[key]; {
+		switch name, value := normaliseName(key), item[key]; {
 		case slices.Contains(read, key) || blank(value):
 		case slices.Contains(chunkKeys, name):
 			return errChunk
@@ -58,7 +60,7 @@ func searchUnread(item fields, read []string, depth int) error {
 			return unreadable(strings.TrimSpace(kind + " " + key))
 		case slices.Contains(wrapperKeys, name) && depth > 0:
 			for _, inner := range objectsIn(value) {
-				if err := searchUnread(inner, nil, depth-1); err != nil {
+				if err := findMissedCall(inner, nil, depth-1); err != nil {
 					return err
 				}
 			}
@@ -71,9 +73,10 @@ func unreadable(what string) error {
 	return fmt.Errorf("it holds a call that toolbus cannot read (%.60s): send the provider's own response, and take out any call that you answer yourself", what)
 }
 
-// checkScope refuses a call to a member of a group of tools. toolbus lists no groups, so the call is for some other
-// tool, whatever its name. It cannot be answered as not found: Anthropic wants the group's name in the result.
-func checkScope(call fields) error {
+// checkNoNamespace refuses a call to a tool in a namespace or toolset. toolbus lists none, so the call is meant for
+// some other tool, whatever its name. It cannot be answered as not found, because Anthropic requires the toolset's name
+// in the result.
+func checkNoNamespace(call fields) error {
 	for _, key := range []string{"namespace", "toolset_name", "toolsetName"} {
 		if !blank(call[key]) {
 			return fmt.Errorf("it calls %.60q in the %s %.60q, and toolbus's tools are in none: answer that call yourself, and take it out",

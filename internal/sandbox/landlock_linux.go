@@ -58,7 +58,7 @@ func newRuleset(rules Rules) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	attr := ll.RulesetAttr{HandledAccessFS: unix.LANDLOCK_ACCESS_FS_REFER - 1} // every right of the first version
+	attr := ll.RulesetAttr{HandledAccessFS: unix.LANDLOCK_ACCESS_FS_REFER - 1} // These are all the rights of Landlock v1.
 	if abi >= abiRefer {
 		attr.HandledAccessFS |= unix.LANDLOCK_ACCESS_FS_REFER
 	}
@@ -84,19 +84,19 @@ func newRuleset(rules Rules) (*os.File, error) {
 }
 
 func (r ruleset) fill(writable []string) error {
-	// Names may be listed everywhere, since otherwise no folder above a hidden one could be.
+	// Listing is allowed everywhere. Otherwise no folder above a hidden one could be listed.
 	err := errors.Join(r.allow("/", unix.LANDLOCK_ACCESS_FS_READ_DIR), r.allowEntries("/", readRights))
 	for _, device := range devices {
 		err = errors.Join(err, r.allow(device, fileRights))
 	}
 	for _, path := range writable {
-		err = errors.Join(err, r.allowAround(path, r.handled&^deviceMaking))
+		err = errors.Join(err, r.allowExceptHidden(path, r.handled&^deviceMaking))
 	}
 	return err
 }
 
-// allowAround allows a path and all below it, less what is hidden.
-func (r ruleset) allowAround(path string, rights uint64) error {
+// allowExceptHidden allows a path and everything below it, except what is hidden.
+func (r ruleset) allowExceptHidden(path string, rights uint64) error {
 	if r.hidden.Covers(path) {
 		return nil
 	}
@@ -110,7 +110,7 @@ func (r ruleset) allowEntries(dir string, rights uint64) error {
 	entries, _ := os.ReadDir(dir) // what cannot be listed is not allowed
 	for _, entry := range entries {
 		if path := filepath.Join(dir, entry.Name()); path != "/dev" && entry.Type()&os.ModeSymlink == 0 {
-			if err := r.allowAround(path, rights); err != nil {
+			if err := r.allowExceptHidden(path, rights); err != nil {
 				return err
 			}
 		}
@@ -125,7 +125,7 @@ func (r ruleset) allow(path string, rights uint64) error {
 		return fmt.Errorf("open %s: %w", path, err)
 	}
 	if err != nil {
-		return nil // gone, a link, or closed to us too: it is just not allowed
+		return nil // The path is gone, is a link or is closed to the daemon too, so it gets no rule.
 	}
 	file := os.NewFile(uintptr(fd), path)
 	defer file.Close()

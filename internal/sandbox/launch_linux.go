@@ -24,8 +24,8 @@ const (
 // keptCapabilities let root go on using files that others own. The rest would let it out of the sandbox.
 const keptCapabilities = 1<<unix.CAP_CHOWN | 1<<unix.CAP_DAC_OVERRIDE | 1<<unix.CAP_FOWNER
 
-// This is in init so that no program that links the package, a test included, can forget it. There it also runs
-// locked to one thread, which the calls below need.
+// The launcher starts from init, so that no program that links the package can forget to call it, tests included.
+// During init the goroutine is also locked to one thread, which the system calls below need.
 func init() {
 	if len(os.Args) > 2 && os.Args[0] == launcherName {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", launcherName, launch(os.Args[1], os.Args[2:]))

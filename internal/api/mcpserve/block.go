@@ -8,14 +8,14 @@ import (
 	"github.com/toolbus/toolbus/schemas"
 )
 
-// block is content with the fields that MCP requires, also when they are empty. A client refuses a whole result for
-// the lack of one.
+// block is a content block that encodes every field that MCP requires, even an empty one. A client refuses the whole
+// result if one is missing.
 type block schemas.Content
 
 func textBlock(text string) block { return block{Type: "text", Text: text} }
 
-// in makes text of a block that the protocol version does not have.
-func (b block) in(protocol string) block {
+// forProtocol turns the block into text if the protocol version has no such type of block.
+func (b block) forProtocol(protocol string) block {
 	since, known := map[string]string{"text": "", "image": "", "resource": "", "audio": "2025-03-26", "resource_link": "2025-06-18"}[b.Type]
 	if !known || protocol < since || b.Type == "resource" && b.Resource == nil {
 		return textBlock(provider.BlockText(schemas.Content(b)))

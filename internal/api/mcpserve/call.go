@@ -32,7 +32,7 @@ type call struct {
 }
 
 func (e *endpoint) callTool(ctx context.Context, request *mcp.CallToolRequest) (mcp.Result, error) {
-	ctx, cancel := e.untilDropped(ctx, request.Extra)
+	ctx, cancel := e.withRequestContext(ctx, request.Extra)
 	defer cancel()
 	if traceparent, ok := request.Params.Meta["traceparent"].(string); ok {
 		ctx = agent.WithTraceparent(ctx, traceparent)
@@ -44,16 +44,17 @@ func (e *endpoint) callTool(ctx context.Context, request *mcp.CallToolRequest) (
 	if result == nil {
 		return nil, context.Canceled
 	}
-	return result.in(request.ProtocolVersion()), nil
+	return result.forProtocol(request.ProtocolVersion()), nil
 }
 
-// answer is nil if the client has given up.
+// answer runs or joins the call, and returns its result. It returns nil if the client has given up.
 func (c call) answer(ctx context.Context, session string) *callResult {
-	t, err := c.ticket(session)
+	t, err := c.findOrCreate(session)
 	if err != nil {
 		return refusal(err)
 	}
 	batch, err := c.follow(ctx, &t)
+	// This request repeats a call that was cancelled before it had any effect, so it runs as a new call.
 	if ctx.Err() == nil && !t.abandoned.IsZero() && c.request.Params.Name != awaitName && hadNoEffect(batch) {
 		c.sessions.collect(t.handle)
 		return c.answer(ctx, session)
@@ -79,9 +80,9 @@ func (c call) answer(ctx context.Context, session string) *callResult {
 	}
 }
 
-// ticket finds the call that this one waits for or repeats, or makes a new one. A call whose request is still held is
-// not joined: two equal calls side by side are two calls.
-func (c call) ticket(session string) (ticket, error) {
+// findOrCreate finds the call that this request waits for or repeats, or else creates a new one. It does not join a
+// call whose request is still open, because two equal calls that are sent together are meant as two calls.
+func (c call) findOrCreate(session string) (pendingCall, error) {
 	params := c.request.Params
 	if params.Name == awaitName {
 		var in struct {
@@ -90,21 +91,22 @@ func (c call) ticket(session string) (ticket, error) {
 		_ = wire.Unmarshal(params.Arguments, &in)
 		h, ok := parseHandle(in.Handle)
 		if !ok {
-			return ticket{}, errors.New("handle must be the one that an unfinished call gave")
+			return pendingCall{}, errors.New("handle must be the one that an unfinished call gave")
 		}
-		t, _ := c.sessions.find(func(t ticket) bool { return t.handle == h })
+		t, _ := c.sessions.find(func(t pendingCall) bool { return t.handle == h })
 		t.handle, t.stored = h, true
 		return t, nil
 	}
 	key := keyOf(params.Name, params.Arguments)
-	if t, found := c.sessions.find(func(t ticket) bool { return t.key == key && t.session == session }); found {
+	if t, found := c.sessions.find(func(t pendingCall) bool { return t.key == key && t.session == session }); found {
 		return t, nil
 	}
-	return ticket{handle: handle{session, nuid.Next()}, key: key}, nil
+	return pendingCall{handle: handle{session, nuid.Next()}, key: key}, nil
 }
 
-// follow waits for the call's result for as long as the client may be held, and returns the last that it heard.
-func (c call) follow(ctx context.Context, t *ticket) (batch schemas.Batch, err error) {
+// follow waits for the call's result for as long as the client may be kept waiting, and returns the batch's latest
+// state.
+func (c call) follow(ctx context.Context, t *pendingCall) (batch schemas.Batch, err error) {
 	ctx, cancel := context.WithDeadline(ctx, c.until.Add(answerGrace))
 	defer cancel()
 	defer context.AfterFunc(c.life, cancel)()
@@ -130,7 +132,7 @@ func (c call) follow(ctx context.Context, t *ticket) (batch schemas.Batch, err e
 }
 
 // abandon cancels a call whose client has given up. It may have run all the same, so for a while a repeat joins it.
-func (c call) abandon(ctx context.Context, t ticket) {
+func (c call) abandon(ctx context.Context, t pendingCall) {
 	t.abandoned = time.Now()
 	c.sessions.keep(t)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stepTimeout)
@@ -145,14 +147,15 @@ func (c call) abandon(ctx context.Context, t ticket) {
 	}
 }
 
-// hadNoEffect reports whether a cancelled call is known to have stopped short.
+// hadNoEffect reports whether a cancelled call never started, or confirmed that it stopped.
 func hadNoEffect(batch schemas.Batch) bool {
 	return len(batch.Results) == 1 && (batch.Results[0].Attempts == 0 || batch.Results[0].Status == schemas.StatusCancelled)
 }
 
 type callKey [sha256.Size]byte
 
-// keyOf ignores spacing and the order of keys, but no digit.
+// keyOf identifies a call by its tool and arguments. Spacing and the order of keys do not matter, and numbers are
+// compared digit for digit.
 func keyOf(name string, arguments json.RawMessage) callKey {
 	var value any
 	decoder := json.NewDecoder(bytes.NewReader(arguments))

@@ -48,11 +48,12 @@ type endpoint struct {
 	life  context.Context
 	stop  context.CancelFunc
 	tasks sync.WaitGroup
-	// carriers maps the value of carrierHeader to the context of its HTTP request.
-	carriers sync.Map
+	// requestContexts maps the value of requestIDHeader to the context of its HTTP request.
+	requestContexts sync.Map
 }
 
-// newEndpoint takes how long the session of clients with no MCP session id may be idle.
+// newEndpoint creates the MCP server for a connection's agent. Clients that have no MCP session id share one toolbus
+// session, which ends when it has been unused for the idle time.
 func newEndpoint(ctx context.Context, nc *nats.Conn, options Options, idle time.Duration) (*endpoint, error) {
 	client, err := agent.New(nc)
 	if err != nil {
@@ -78,8 +79,8 @@ func newEndpoint(ctx context.Context, nc *nats.Conn, options Options, idle time.
 	return e, nil
 }
 
-// route answers for the tools itself. The catalog is never copied into the SDK, whose AddTool panics on a schema that
-// it dislikes, and whose results would round numbers.
+// route handles tools/list and tools/call itself, and leaves other methods to the SDK. The catalog is never copied into
+// the SDK, because its AddTool panics on a schema that it rejects, and its results would round numbers.
 func (e *endpoint) route(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
 		switch request := request.(type) {
@@ -102,7 +103,8 @@ func (e *endpoint) route(next mcp.MethodHandler) mcp.MethodHandler {
 	}
 }
 
-// announceChange sends list_changed, which the SDK does only for a tool of its own.
+// announceChange sends list_changed. The SDK sends that only when one of its own tools changes, so this adds the same
+// tool again.
 func (e *endpoint) announceChange() { e.server.AddTool(awaitTool(), nil) }
 
 func (e *endpoint) instructions(ctx context.Context) string {

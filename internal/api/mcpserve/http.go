@@ -22,8 +22,9 @@ import (
 const (
 	sessionHeader  = "Mcp-Session-Id"
 	protocolHeader = "Mcp-Protocol-Version"
-	// carrierHeader is set on the way in. The SDK hands a call its request's headers, but not its context.
-	carrierHeader = "Toolbus-Carrier"
+	// requestIDHeader is added to each incoming request, so that a call can find the request's context. The SDK gives a
+	// call the request's headers, but not its context.
+	requestIDHeader = "Toolbus-Carrier"
 	// maxSessions bounds one agent's MCP sessions, since many clients never end theirs.
 	maxSessions = 1024
 )
@@ -42,26 +43,27 @@ type Handler struct {
 	stop     context.CancelFunc
 	busy     sync.WaitGroup
 
-	mu    sync.Mutex
-	sites map[*nats.Conn]*site
+	mu        sync.Mutex
+	endpoints map[*nats.Conn]*httpEndpoint
 }
 
-// site is an endpoint's HTTP side. The SDK serves clients with sessions, or those without, but not both.
-type site struct {
+// httpEndpoint is an endpoint with its two HTTP handlers. One handler of the SDK's serves either clients with sessions
+// or clients without them.
+type httpEndpoint struct {
 	*endpoint
 	stateful, stateless http.Handler
 }
 
 // NewHandler makes a handler that takes requests of up to maxBytes. The caller must call Close.
 func NewHandler(caller Caller, maxBytes int64, options Options) *Handler {
-	h := &Handler{caller: caller, maxBytes: maxBytes, options: options, sites: map[*nats.Conn]*site{}}
+	h := &Handler{caller: caller, maxBytes: maxBytes, options: options, endpoints: map[*nats.Conn]*httpEndpoint{}}
 	h.life, h.stop = context.WithCancel(context.Background())
 	return h
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	nc, _ := h.caller(r)
-	s, err := h.admit(nc)
+	s, err := h.beginRequest(nc)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return
@@ -74,21 +76,21 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	r = r.Clone(ctx)
 	r.Body = http.MaxBytesReader(w, r.Body, h.maxBytes)
-	carrier := nuid.Next()
-	r.Header.Set(carrierHeader, carrier)
-	s.carriers.Store(carrier, ctx)
-	defer s.carriers.Delete(carrier)
+	requestID := nuid.Next()
+	r.Header.Set(requestIDHeader, requestID)
+	s.requestContexts.Store(requestID, ctx)
+	defer s.requestContexts.Delete(requestID)
 	s.serve(w, r)
 }
 
-func (s *site) serve(w http.ResponseWriter, r *http.Request) {
+func (s *httpEndpoint) serve(w http.ResponseWriter, r *http.Request) {
 	if r.Header.Get(protocolHeader) >= modernProtocol {
 		s.stateless.ServeHTTP(w, r)
 		return
 	}
 	if client := r.Header.Get(sessionHeader); client != "" {
 		if r.Method == http.MethodDelete {
-			// First, since the SDK waits for the calls that this cancels.
+			// The session must end first, because the SDK waits for the calls that this cancels.
 			s.endSessions(context.WithoutCancel(r.Context()), s.sessions.remove(client))
 		}
 		s.stateful.ServeHTTP(w, r)
@@ -102,15 +104,16 @@ func (s *site) serve(w http.ResponseWriter, r *http.Request) {
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	var message struct{ Method string }
 	if wire.Unmarshal(body, &message) == nil && message.Method == "initialize" {
-		s.makeRoom()
+		s.evictSessionIfFull()
 		s.stateful.ServeHTTP(w, r)
 	} else {
 		s.stateless.ServeHTTP(w, r)
 	}
 }
 
-// makeRoom closes the oldest session that has made no call or, failing that, the oldest.
-func (s *site) makeRoom() {
+// evictSessionIfFull closes the oldest session that has made no call, or else the oldest of all, once there are
+// maxSessions.
+func (s *httpEndpoint) evictSessionIfFull() {
 	open := slices.DeleteFunc(slices.Collect(s.server.Sessions()), func(session *mcp.ServerSession) bool { return session.ID() == "" })
 	if len(open) < maxSessions {
 		return
@@ -120,74 +123,76 @@ func (s *site) makeRoom() {
 	_ = oldest.Close()
 }
 
-// untilDropped ends a call's context with its HTTP request too. No stream is resumed here, so that answer is lost.
-func (e *endpoint) untilDropped(ctx context.Context, extra *mcp.RequestExtra) (context.Context, func()) {
+// withRequestContext returns a context that also ends when the call's HTTP request does. Streams are never resumed
+// here, so the client could not receive the answer after that.
+func (e *endpoint) withRequestContext(ctx context.Context, extra *mcp.RequestExtra) (context.Context, func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	if extra == nil {
 		return ctx, cancel
 	}
-	carrier, open := e.carriers.Load(extra.Header.Get(carrierHeader))
+	httpCtx, open := e.requestContexts.Load(extra.Header.Get(requestIDHeader))
 	if !open {
 		cancel()
 		return ctx, cancel
 	}
-	unlink := context.AfterFunc(carrier.(context.Context), cancel)
+	unlink := context.AfterFunc(httpCtx.(context.Context), cancel)
 	return ctx, func() {
 		unlink()
 		cancel()
 	}
 }
 
-// admit counts a request in, and finds or makes the site of its connection.
-func (h *Handler) admit(nc *nats.Conn) (*site, error) {
+// beginRequest finds or creates the endpoint for a connection. If it succeeds, the caller must call busy.Done.
+func (h *Handler) beginRequest(nc *nats.Conn) (*httpEndpoint, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.life.Err() != nil {
 		return nil, errStopping
 	}
-	s := h.sites[nc]
+	s := h.endpoints[nc]
 	if s == nil {
 		e, err := newEndpoint(h.life, nc, h.options, sessionlessIdle)
 		if err != nil {
 			return nil, err
 		}
-		h.retireClosed(e)
-		s = newSite(e)
-		h.sites[nc] = s
+		h.dropClosedEndpoints(e)
+		s = newHTTPEndpoint(e)
+		h.endpoints[nc] = s
 	}
 	h.busy.Add(1)
 	return s, nil
 }
 
-func newSite(e *endpoint) *site {
+func newHTTPEndpoint(e *endpoint) *httpEndpoint {
 	transport := func(stateless bool) http.Handler {
 		return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return e.server }, &mcp.StreamableHTTPOptions{
 			Stateless: stateless, SessionTimeout: sessionIdle,
-			// Both are seen to further out, where the daemon's public names and its limit are known.
+			// The gateway makes both checks, because it knows the daemon's public host names and its size limit.
 			DisableLocalhostProtection: true, MaxRequestBodyBytes: -1,
 		})
 	}
-	return &site{endpoint: e, stateful: transport(false), stateless: transport(true)}
+	return &httpEndpoint{endpoint: e, stateful: transport(false), stateless: transport(true)}
 }
 
-// retireClosed drops the sites of tokens that no longer hold. The heir ends the sessions of those that were its own.
-func (h *Handler) retireClosed(heir *endpoint) {
-	for nc, s := range h.sites {
+// dropClosedEndpoints removes the endpoints whose tokens were rotated or removed. They can no longer reach the daemon,
+// so the successor ends their sessions if it acts for the same agent.
+func (h *Handler) dropClosedEndpoints(successor *endpoint) {
+	for nc, s := range h.endpoints {
 		if !nc.IsClosed() {
 			continue
 		}
-		delete(h.sites, nc)
+		delete(h.endpoints, nc)
 		h.busy.Go(func() {
 			s.close()
-			if left := slices.Concat(s.sessions.removeAll()); s.agent.Name() == heir.agent.Name() {
-				heir.endSessions(h.life, left)
+			if left := slices.Concat(s.sessions.removeAll()); s.agent.Name() == successor.agent.Name() {
+				successor.endSessions(h.life, left)
 			}
 		})
 	}
 }
 
-// Close answers each held call with its handle, and cancels none. It ends the sessions that owe no result, if a daemon
-// answers before the context ends.
+// Close answers each waiting call with its handle, and cancels none of them. It then ends the sessions that have no
+// result outstanding, if a daemon answers before the context ends.
 func (h *Handler) Close(ctx context.Context) {
 	h.mu.Lock()
 	h.stop()
@@ -202,7 +207,7 @@ func (h *Handler) Close(ctx context.Context) {
 	case <-ctx.Done():
 	}
 	var closing sync.WaitGroup
-	for _, s := range h.sites {
+	for _, s := range h.endpoints {
 		closing.Go(func() {
 			finished, _ := s.sessions.removeAll()
 			s.endSessions(ctx, finished)

@@ -108,7 +108,7 @@ func TestAResultIsReadWholeOnlyUpToTheLimit(t *testing.T) {
 	defer e.close()
 	c := call{endpoint: e, until: time.Now().Add(time.Hour)}
 	for ref, wantShort := range map[string]bool{"at": false, "at+": true} {
-		if got := c.whole(t.Context(), handle{}, schemas.Result{Truncated: true, Ref: ref}); got.Truncated != wantShort {
+		if got := c.fullResult(t.Context(), handle{}, schemas.Result{Truncated: true, Ref: ref}); got.Truncated != wantShort {
 			t.Errorf("%s the limit: %+v", ref, got)
 		}
 	}

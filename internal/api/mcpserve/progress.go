@@ -16,10 +16,11 @@ import (
 const (
 	// reminderEvery keeps alive the clients that restart their timeout on progress.
 	reminderEvery = 5 * time.Second
-	// stragglerWait is for progress that was sent before the result, and is still on its way.
-	stragglerWait = 250 * time.Millisecond
-	// nudge advances a count that has not moved, since MCP's must grow with each notification.
-	nudge = 1e-6
+	// lateProgressWait is for progress that was sent before the result, and is still on its way.
+	lateProgressWait = 250 * time.Millisecond
+	// minProgressStep is added to a count that has not moved, because MCP requires progress to grow with each
+	// notification.
+	minProgressStep = 1e-6
 )
 
 // progress is what one client has been told of one call.
@@ -31,7 +32,7 @@ type progress struct {
 
 // relayProgress tells a client that asked for it what its call waits for, and passes on the tool's own progress.
 // Nothing is sent once stop has returned.
-func (c call) relayProgress(ctx context.Context, t ticket) (stop func(completed bool)) {
+func (c call) relayProgress(ctx context.Context, t pendingCall) (stop func(completed bool)) {
 	token := c.request.Params.GetProgressToken()
 	if token == nil {
 		return func(bool) {}
@@ -55,7 +56,7 @@ func (c call) relayProgress(ctx context.Context, t ticket) (stop func(completed 
 	}()
 	return func(completed bool) {
 		if completed {
-			defer time.AfterFunc(stragglerWait, cancel).Stop()
+			defer time.AfterFunc(lateProgressWait, cancel).Stop()
 			<-done
 		}
 		cancel()
@@ -76,12 +77,12 @@ func (p *progress) relay(ctx context.Context, events <-chan schemas.Event) {
 			if !open || event.Type == schemas.EventToolCompleted {
 				return
 			}
-			p.hear(ctx, event)
+			p.relayEvent(ctx, event)
 		}
 	}
 }
 
-func (p *progress) hear(ctx context.Context, event schemas.Event) {
+func (p *progress) relayEvent(ctx context.Context, event schemas.Event) {
 	switch event.Type {
 	case schemas.EventPermissionRequested:
 		var prompt schemas.Prompt
@@ -100,7 +101,7 @@ func (p *progress) hear(ctx context.Context, event schemas.Event) {
 
 func (p *progress) send(ctx context.Context, news schemas.Progress) {
 	if p.sent && news.Count <= p.last.Progress {
-		news.Count = max(p.last.Progress+nudge, math.Nextafter(p.last.Progress, math.MaxFloat64))
+		news.Count = max(p.last.Progress+minProgressStep, math.Nextafter(p.last.Progress, math.MaxFloat64))
 	}
 	p.sent = true
 	p.last.Progress, p.last.Total, p.last.Message = news.Count, news.Total, cmp.Or(news.Message, news.Chunk)

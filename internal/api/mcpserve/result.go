@@ -33,8 +33,8 @@ type callResult struct {
 	IsError    bool            `json:"isError,omitempty"`
 }
 
-// standing is a call as programs see it. It has a state until it has a status.
-type standing struct {
+// callState tells a program how far a call has got. An unfinished call has a State, and a finished one has a Status.
+type callState struct {
 	Handle    string         `json:"handle"`
 	State     schemas.State  `json:"state,omitempty"`
 	PromptIDs []string       `json:"prompt_ids,omitempty"`
@@ -46,8 +46,9 @@ func refusal(err error) *callResult {
 	return &callResult{IsError: true, Content: []block{textBlock("Error: " + err.Error())}}
 }
 
-// unfinished is an error, so that no program takes it for the tool's output or checks it against the output schema.
-func (c call) unfinished(t ticket, batch schemas.Batch, trouble error) *callResult {
+// unfinished builds the result for a call that has not ended yet. It is marked as an error, so that no program mistakes
+// it for the tool's output or checks it against the output schema.
+func (c call) unfinished(t pendingCall, batch schemas.Batch, trouble error) *callResult {
 	why := "it is still running."
 	next := fmt.Sprintf(`It has not failed. To get its result, call %s with {"handle":%q}.`, awaitName, t.handle)
 	switch {
@@ -62,7 +63,7 @@ func (c call) unfinished(t ticket, batch schemas.Batch, trouble error) *callResu
 		}
 	}
 	result := &callResult{IsError: true, Content: []block{textBlock("This call has not finished: " + why + "\n" + next)}}
-	result.Meta = mcp.Meta{metaKey: standing{Handle: t.String(), State: batch.State, PromptIDs: batch.PromptIDs}}
+	result.Meta = mcp.Meta{metaKey: callState{Handle: t.String(), State: batch.State, PromptIDs: batch.PromptIDs}}
 	return result
 }
 
@@ -75,13 +76,13 @@ func (e *endpoint) waitingFor(promptID string) string {
 
 func (c call) finished(ctx context.Context, h handle, result schemas.Result) *callResult {
 	if result.Truncated && result.Ref != "" {
-		result = c.whole(ctx, h, result)
+		result = c.fullResult(ctx, h, result)
 	}
 	if result.Name == findName || result.Truncated {
 		c.announceChange() // the session now has the tools that were found, or read_result
 	}
 	out := resultOf(h, result)
-	if result.Truncated && !out.IsError && out.Structured == nil && c.mayPromiseOutput(ctx, h, result.Name) {
+	if result.Truncated && !out.IsError && out.Structured == nil && c.mayHaveOutputSchema(ctx, h, result.Name) {
 		// A client would throw away a success that lacks the output which its schema promises.
 		out.IsError = true
 		out.Content = slices.Insert(out.Content, 0, textBlock("The call succeeded, but its result is too large to send whole."))
@@ -89,8 +90,9 @@ func (c call) finished(ctx context.Context, h handle, result schemas.Result) *ca
 	return out
 }
 
-// whole leaves a result short if it is too large, or cannot be read before the client gives up.
-func (c call) whole(ctx context.Context, h handle, short schemas.Result) schemas.Result {
+// fullResult fetches the whole of a shortened result. It returns the short one if the whole is too large, or cannot be
+// read before the client gives up.
+func (c call) fullResult(ctx context.Context, h handle, short schemas.Result) schemas.Result {
 	ctx, cancel := context.WithDeadline(ctx, c.until.Add(stepTimeout))
 	defer cancel()
 	defer context.AfterFunc(c.life, cancel)()
@@ -105,14 +107,15 @@ func (c call) whole(ctx context.Context, h handle, short schemas.Result) schemas
 	return whole
 }
 
-func (c call) mayPromiseOutput(ctx context.Context, h handle, name string) bool {
+func (c call) mayHaveOutputSchema(ctx context.Context, h handle, name string) bool {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	tools, err := c.catalog(ctx, h.session)
 	return err != nil || slices.ContainsFunc(tools, func(tool *mcp.Tool) bool { return tool.Name == name && tool.OutputSchema != nil })
 }
 
-// resultOf gives back a mounted server's result as it came, and words what toolbus has to add.
+// resultOf converts a result to MCP's shape. A mounted server's content passes through unchanged, and toolbus adds its
+// own notes as text blocks.
 func resultOf(h handle, result schemas.Result) *callResult {
 	out := &callResult{IsError: result.Status != schemas.StatusSuccess, Content: []block{}}
 	say := func(text string) {
@@ -120,7 +123,7 @@ func resultOf(h handle, result schemas.Result) *callResult {
 			out.Content = append(out.Content, textBlock(text))
 		}
 	}
-	how := standing{Handle: h.String(), Status: result.Status}
+	how := callState{Handle: h.String(), Status: result.Status}
 	said := false
 	if result.Error != nil {
 		how.Code = result.Error.Code
@@ -155,13 +158,13 @@ func resultOf(h handle, result schemas.Result) *callResult {
 	return out
 }
 
-// in fits the result to a protocol version.
-func (r *callResult) in(protocol string) *callResult {
+// forProtocol adapts the result to the client's protocol version.
+func (r *callResult) forProtocol(protocol string) *callResult {
 	if protocol >= modernProtocol {
 		r.ResultType = "complete"
 	}
 	for i, b := range r.Content {
-		r.Content[i] = b.in(protocol)
+		r.Content[i] = b.forProtocol(protocol)
 	}
 	return r
 }

@@ -29,7 +29,7 @@ func TestAWorkersResultInMCPsShape(t *testing.T) {
 		if err := wire.Unmarshal([]byte(result), &decoded); err != nil {
 			t.Fatal(err)
 		}
-		if got, err := wire.Marshal(resultOf(handle{}, decoded).in("2025-11-25")); err != nil || !strings.HasSuffix(string(got), want) {
+		if got, err := wire.Marshal(resultOf(handle{}, decoded).forProtocol("2025-11-25")); err != nil || !strings.HasSuffix(string(got), want) {
 			t.Errorf("%s became %s, %v", result, got, err)
 		}
 	}
@@ -42,7 +42,7 @@ func FuzzAnyResultHasOnlyMCPsBlocks(f *testing.F) {
 		if wire.Unmarshal(raw, &result) != nil {
 			return
 		}
-		encoded, err := wire.Marshal(resultOf(handle{}, result).in(modernProtocol))
+		encoded, err := wire.Marshal(resultOf(handle{}, result).forProtocol(modernProtocol))
 		var read struct{ Content []struct{ Type string } }
 		if err != nil || json.Unmarshal(encoded, &read) != nil || read.Content == nil {
 			t.Fatalf("made %s, %v", encoded, err)

@@ -12,7 +12,7 @@ import (
 const (
 	// sessionlessIdle ends the session that an agent's clients share when they have no MCP session, and its grants.
 	sessionlessIdle = time.Hour
-	// sessionIdle is for a client that can end its session, but has not.
+	// sessionIdle ends the session of a client that could have ended it, but has only stopped using it.
 	sessionIdle = 24 * time.Hour
 	// maxUncollected bounds the calls that a repeat can join. The handles of older ones still work.
 	maxUncollected = 1024
@@ -32,8 +32,8 @@ func parseHandle(text string) (handle, bool) {
 	return handle{session, batch}, strings.HasPrefix(session, sessionPrefix) && batch != ""
 }
 
-// ticket is what is known of a call whose result its client has yet to get.
-type ticket struct {
+// pendingCall is what is known of a call whose result its client has yet to get.
+type pendingCall struct {
 	handle
 	// key is the same for a repeat of the call.
 	key callKey
@@ -51,7 +51,7 @@ type sessions struct {
 
 	mu          sync.Mutex
 	byClient    map[string]*session
-	uncollected []ticket
+	uncollected []pendingCall
 }
 
 type session struct {
@@ -74,17 +74,17 @@ func (s *sessions) enter(client string) (id string, leave func()) {
 		s.byClient[client] = entered
 	}
 	entered.calls++
-	entered.stopClock()
+	entered.stopIdleTimer()
 	return entered.id, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if entered.calls--; entered.calls == 0 && s.byClient[client] == entered {
-			s.startClock(client, entered)
+			s.startIdleTimer(client, entered)
 		}
 	}
 }
 
-func (s *sessions) startClock(client string, idle *session) {
+func (s *sessions) startIdleTimer(client string, idle *session) {
 	limit := sessionIdle
 	if client == "" {
 		limit = s.sessionlessIdle
@@ -104,7 +104,7 @@ func (s *sessions) startClock(client string, idle *session) {
 	idle.idle = timer
 }
 
-func (s *session) stopClock() {
+func (s *session) stopIdleTimer() {
 	if s.idle != nil {
 		s.idle.Stop()
 		s.idle = nil
@@ -131,12 +131,13 @@ func (s *sessions) remove(client string) []string {
 	return []string{s.drop(client)}
 }
 
-// removeAll forgets every session. The finished ones owe their client no result.
+// removeAll forgets every session, and returns their ids. A session is unfinished if its client has yet to get some
+// result.
 func (s *sessions) removeAll() (finished, unfinished []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for client, session := range s.byClient {
-		owed := func(t ticket) bool { return t.session == session.id && t.abandoned.IsZero() }
+		owed := func(t pendingCall) bool { return t.session == session.id && t.abandoned.IsZero() }
 		if session.calls > 0 || slices.ContainsFunc(s.uncollected, owed) {
 			unfinished = append(unfinished, s.drop(client))
 		} else {
@@ -148,38 +149,39 @@ func (s *sessions) removeAll() (finished, unfinished []string) {
 
 func (s *sessions) drop(client string) (id string) {
 	dropped := s.byClient[client]
-	dropped.stopClock()
+	dropped.stopIdleTimer()
 	delete(s.byClient, client)
-	s.uncollected = slices.DeleteFunc(s.uncollected, func(t ticket) bool { return t.session == dropped.id })
+	s.uncollected = slices.DeleteFunc(s.uncollected, func(t pendingCall) bool { return t.session == dropped.id })
 	return dropped.id
 }
 
 // find returns the oldest uncollected call that matches.
-func (s *sessions) find(match func(ticket) bool) (ticket, bool) {
+func (s *sessions) find(match func(pendingCall) bool) (pendingCall, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.uncollected = slices.DeleteFunc(s.uncollected, func(t ticket) bool {
+	s.uncollected = slices.DeleteFunc(s.uncollected, func(t pendingCall) bool {
 		return !t.abandoned.IsZero() && time.Since(t.abandoned) > retryWindow
 	})
 	if i := slices.IndexFunc(s.uncollected, match); i >= 0 {
 		return s.uncollected[i], true
 	}
-	return ticket{}, false
+	return pendingCall{}, false
 }
 
-// keep makes a call one that a repeat joins.
-func (s *sessions) keep(kept ticket) {
+// keep records an unfinished call, so that a repeat of it joins it instead of running again.
+func (s *sessions) keep(kept pendingCall) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if i := slices.IndexFunc(s.uncollected, func(t ticket) bool { return t.handle == kept.handle }); i >= 0 {
+	if i := slices.IndexFunc(s.uncollected, func(t pendingCall) bool { return t.handle == kept.handle }); i >= 0 {
 		s.uncollected[i] = kept
 		return
 	}
 	s.uncollected = append(s.uncollected[max(0, len(s.uncollected)+1-maxUncollected):], kept)
 }
 
+// collect forgets a call whose outcome has been delivered, so that an equal call runs again.
 func (s *sessions) collect(h handle) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.uncollected = slices.DeleteFunc(s.uncollected, func(t ticket) bool { return t.handle == h })
+	s.uncollected = slices.DeleteFunc(s.uncollected, func(t pendingCall) bool { return t.handle == h })
 }

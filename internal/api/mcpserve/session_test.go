@@ -18,7 +18,7 @@ func TestASessionEndsOnlyAfterItsIdleTime(t *testing.T) {
 			leave()
 			time.Sleep(limit - time.Second)
 			same, leave := s.enter(client)
-			s.keep(ticket{handle: handle{id, "b"}})
+			s.keep(pendingCall{handle: handle{id, "b"}})
 			leave()
 			time.Sleep(limit - time.Second)
 			if same != id || len(ended) != 0 {
@@ -27,7 +27,7 @@ func TestASessionEndsOnlyAfterItsIdleTime(t *testing.T) {
 
 			time.Sleep(2 * time.Second)
 			next, _ := s.enter(client)
-			if _, kept := s.find(func(ticket) bool { return true }); len(ended) != 1 || <-ended != id || next == id || kept {
+			if _, kept := s.find(func(pendingCall) bool { return true }); len(ended) != 1 || <-ended != id || next == id || kept {
 				t.Errorf("%s outlived its idle time", id)
 			}
 		})
@@ -37,10 +37,10 @@ func TestASessionEndsOnlyAfterItsIdleTime(t *testing.T) {
 func TestAnAbandonedCallIsJoinedOnlyForAWhile(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newSessions(sessionlessIdle, nil)
-		s.keep(ticket{abandoned: time.Now()})
+		s.keep(pendingCall{abandoned: time.Now()})
 		for _, want := range []bool{true, false} {
 			time.Sleep(retryWindow)
-			if _, found := s.find(func(ticket) bool { return true }); found != want {
+			if _, found := s.find(func(pendingCall) bool { return true }); found != want {
 				t.Errorf("found is %v", found)
 			}
 		}
@@ -50,8 +50,8 @@ func TestAnAbandonedCallIsJoinedOnlyForAWhile(t *testing.T) {
 func TestOnlyTheOldestUncollectedCallMakesWay(t *testing.T) {
 	s := newSessions(sessionlessIdle, nil)
 	for i := range maxUncollected + 1 {
-		s.keep(ticket{handle: handle{batch: strconv.Itoa(i)}})
-		if oldest, _ := s.find(func(ticket) bool { return true }); oldest.batch != strconv.Itoa(i/maxUncollected) {
+		s.keep(pendingCall{handle: handle{batch: strconv.Itoa(i)}})
+		if oldest, _ := s.find(func(pendingCall) bool { return true }); oldest.batch != strconv.Itoa(i/maxUncollected) {
 			t.Fatalf("after %d calls the oldest is %s", i+1, oldest.batch)
 		}
 	}
@@ -62,7 +62,7 @@ func TestASessionThatOwesAResultIsUnfinished(t *testing.T) {
 	done, leave := s.enter("done")
 	leave()
 	owing, leave := s.enter("owing")
-	s.keep(ticket{handle: handle{owing, "b"}})
+	s.keep(pendingCall{handle: handle{owing, "b"}})
 	leave()
 	held, _ := s.enter("held")
 	finished, unfinished := s.removeAll()

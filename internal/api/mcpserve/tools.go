@@ -70,8 +70,8 @@ func describe(listed schemas.Tool) *mcp.Tool {
 	return tool
 }
 
-// objectSchema gives a schema the shape that MCP requires, lest a client refuse the whole list: the type "object",
-// and an object for each property. One that has that shape stays as it is.
+// objectSchema gives a schema the type "object" and an object for each property, as MCP requires. A client would
+// otherwise refuse the whole list of tools. A schema that already has that shape is returned unchanged.
 func objectSchema(raw json.RawMessage) (schema json.RawMessage, wasObject bool) {
 	var keywords, properties map[string]json.RawMessage
 	if wire.Unmarshal(raw, &keywords) != nil || keywords == nil {

@@ -8,13 +8,14 @@ import (
 	"github.com/toolbus/toolbus/schemas"
 )
 
-// A page ends at whichever comes first. Scopes make most of its size.
+// A page of identities ends at whichever of these limits it reaches first. Scopes make up most of its size.
 const (
 	pageIdentities   = 200
 	pageScopeEntries = 2 * maxScope
 )
 
-// Handle answers the identity verb. A refusal is a *schemas.Error. A change holds on this daemon when it returns.
+// Handle answers the identity verb. A refusal is a *schemas.Error. A change is in effect on this daemon by the time
+// that Handle returns.
 func (r *Registry) Handle(ctx context.Context, request schemas.IdentityRequest) (schemas.Identities, error) {
 	r.changing.Lock()
 	defer r.changing.Unlock()
@@ -85,7 +86,8 @@ func (r *Registry) change(ctx context.Context, request schemas.IdentityRequest, 
 	if err != nil {
 		return schemas.Identities{}, err
 	}
-	// The change is stored, and its token cannot be had again, so it is reported even if the mirror has yet to catch up.
+	// The change is stored and its token can never be shown again, so the reply goes out even if the mirror cannot
+	// catch up.
 	_ = r.mirror.Sync(ctx)
 	return reply, nil
 }

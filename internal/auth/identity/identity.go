@@ -13,7 +13,7 @@ import (
 // Any is the scope entry that covers every name.
 const Any = "*"
 
-// maxScope bounds the imports of one account.
+// maxScope bounds the entries of a scope, because each may become an import in the identity's NATS account.
 const maxScope = 1000
 
 var (
@@ -31,7 +31,8 @@ func InScope(id schemas.Identity, name string) bool {
 	return slices.Contains(id.Scope, Any) || slices.Contains(id.Scope, name)
 }
 
-// Sees reports whether the viewer may know of the work of agents of that name. An agent's own scope is of sources.
+// Sees reports whether the viewer may see the work of the named agent. An agent sees only its own work, since its scope
+// lists sources and not agents.
 func Sees(viewer schemas.Identity, agent string) bool {
 	if viewer.Role == schemas.RoleAgent {
 		return agent == viewer.Name
@@ -39,12 +40,14 @@ func Sees(viewer schemas.Identity, agent string) bool {
 	return InScope(viewer, agent)
 }
 
-// SeesBatch is Sees, less the batches that an agent's earlier namesakes sent. Those who watch over a name see them all.
+// SeesBatch reports whether the viewer may see a batch. An agent does not see the batches of a removed agent that had
+// the same name, but approvers, observers and admins do.
 func SeesBatch(viewer schemas.Identity, batch schemas.BatchRef) bool {
 	return Sees(viewer, batch.Agent) && (viewer.Role != schemas.RoleAgent || batch.AgentGeneration == viewer.Generation)
 }
 
-// UniqueName is for keys and digests that must differ for each identity that has had the name. No name holds a "~".
+// UniqueName returns a name that differs for each identity that has ever had the given name, for use in keys and
+// digests. It cannot collide with another name, because no name contains "~".
 func UniqueName(name string, generation int) string {
 	if generation == 0 {
 		return name
@@ -52,7 +55,7 @@ func UniqueName(name string, generation int) string {
 	return name + "~" + strconv.Itoa(generation)
 }
 
-func unlimited(name string, role schemas.Role) schemas.Identity {
+func withFullScope(name string, role schemas.Role) schemas.Identity {
 	return schemas.Identity{Name: name, Role: role, Scope: []string{Any}}
 }
 
@@ -70,7 +73,8 @@ func checkName(name string) error {
 	return nil
 }
 
-// newIdentity checks what is to be added. A scope is never assumed, so that none is unlimited by oversight.
+// newIdentity validates a request to add an identity. The scope has no default, so that no identity gets full access by
+// oversight.
 func newIdentity(request schemas.IdentityRequest) (schemas.Identity, error) {
 	id := schemas.Identity{Name: request.Name, Role: request.Role, Scope: slices.Compact(slices.Sorted(slices.Values(request.Scope)))}
 	form, entries := sourceForm, "source ids"
@@ -82,7 +86,7 @@ func newIdentity(request schemas.IdentityRequest) (schemas.Identity, error) {
 		if len(id.Scope) > 0 && !slices.Equal(id.Scope, []string{Any}) {
 			return id, invalid("an admin can add any identity, so its scope cannot be limited")
 		}
-		return unlimited(id.Name, id.Role), nil
+		return withFullScope(id.Name, id.Role), nil
 	default:
 		return id, invalid("role must be agent, approver, observer, worker or admin, got %.40q", id.Role)
 	}

@@ -43,7 +43,7 @@ func (s Secret) defaults() map[string]record {
 	records := map[string]record{}
 	for _, role := range Roles() {
 		name := string(role)
-		records[name] = record{Identity: unlimited(name, role), Hash: hashToken(s.defaultToken(name, "")), Default: true}
+		records[name] = record{Identity: withFullScope(name, role), Hash: hashToken(s.defaultToken(name, "")), Default: true}
 	}
 	return records
 }

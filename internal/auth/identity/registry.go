@@ -20,7 +20,7 @@ const fingerprintKey = "_key"
 // ErrWrongSecret says that the store was made with another key.
 var ErrWrongSecret = errors.New("the store was made with another key")
 
-// Options are how a registry meets the NATS server.
+// Options let the NATS server's owner react to changes of identities.
 type Options struct {
 	// Changed is called after an identity is added, updated, rotated or removed, through any daemon, with what it was before.
 	// That is zero for an added one.
@@ -29,13 +29,13 @@ type Options struct {
 	Notice string
 }
 
-// Registry is the identities of a store, kept in memory and the same on every daemon.
+// Registry keeps a store's identities in memory, and follows the changes that any daemon makes to them.
 type Registry struct {
 	secret  Secret
 	options Options
 	bucket  *store.Bucket[record]
 	mirror  *store.Mirror[record]
-	// changing makes this daemon's changes one at a time.
+	// changing serialises the changes that go through this daemon.
 	changing sync.Mutex
 
 	mu     sync.RWMutex
@@ -107,7 +107,7 @@ func (r *Registry) apply(change store.Change[record]) {
 // Lookup finds an identity by name. bus.OwnWorker is a worker of any scope. The caller must not change the scope.
 func (r *Registry) Lookup(name string) (schemas.Identity, bool) {
 	if name == bus.OwnWorker {
-		return unlimited(name, schemas.RoleWorker), true
+		return withFullScope(name, schemas.RoleWorker), true
 	}
 	r.mu.RLock()
 	defer r.mu.RUnlock()
@@ -115,8 +115,8 @@ func (r *Registry) Lookup(name string) (schemas.Identity, bool) {
 	return found.Identity, ok
 }
 
-// Removals counts the identities of the name that have been removed, which are those of every lower generation.
-// Unlike a failed Lookup, it proves a removal: on a cluster this daemon may not have heard of a new identity yet.
+// Removals counts the removed identities that had the name, so every generation below that count is gone. A failed
+// Lookup does not prove a removal, because on a cluster this daemon may not have heard of a new identity yet.
 func (r *Registry) Removals(name string) int {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
@@ -132,7 +132,7 @@ func (r *Registry) Authenticate(token string) (schemas.Identity, bool) {
 	return id, ok
 }
 
-// Roster is the identities as they are now.
+// Roster returns a snapshot of the identities.
 func (r *Registry) Roster() Roster {
 	r.mu.RLock()
 	defer r.mu.RUnlock()

@@ -13,7 +13,7 @@ import (
 	"github.com/toolbus/toolbus/schemas"
 )
 
-// Roster is the identities at one moment.
+// Roster is a snapshot of a store's identities.
 type Roster struct {
 	secret Secret
 	// records are in order of name.
@@ -69,7 +69,7 @@ type Login struct {
 	Password string
 }
 
-// Logins are the daemon's own, and then each identity's.
+// Logins returns the daemon's own login, followed by each identity's.
 func (r Roster) Logins() ([]Login, error) {
 	own, err := natsPassword(r.secret.DaemonToken())
 	if err != nil {

@@ -18,8 +18,8 @@ import (
 // tokenPrefix lets secret scanners find a token, and keeps one from starting like a command's flag.
 const tokenPrefix = "tb_"
 
-// Secret is the one thing that daemons must be given alike. The encryption key, the daemon's NATS password and the
-// default identities' tokens all derive from it, so none of them is stored.
+// Secret is the key that all daemons of a store share. The encryption key, the daemon's NATS password and the default
+// identities' tokens all derive from it, so none of them is stored.
 type Secret [32]byte
 
 // ReadSecret reads a key file, which holds 64 hex digits.

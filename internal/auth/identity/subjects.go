@@ -15,7 +15,7 @@ type Subjects struct {
 
 var requestFamilies = []bus.Family{bus.FamilyRequest, bus.FamilyPermission, bus.FamilyQuery, bus.FamilyWorker, bus.FamilyAdmin}
 
-// Exports is all that the daemon's account offers.
+// Exports returns the subjects that the daemon's account offers to other accounts.
 func Exports() Subjects {
 	offered := Subjects{Streams: []string{bus.FamilyCall.Subject("*", ">"), bus.FamilyEvent.Subject("*", ">"), bus.CatalogChanged}}
 	for _, family := range requestFamilies {
@@ -24,8 +24,8 @@ func Exports() Subjects {
 	return offered
 }
 
-// Imports is what an identity's own account takes of Exports. Since no other account can send on a subject with its
-// name, that name proves the sender.
+// Imports returns the subjects of Exports that an identity's own account imports. No other account can send on a
+// subject that holds the identity's name, so the name in a subject proves who sent it.
 func Imports(id schemas.Identity) Subjects {
 	var taken Subjects
 	for _, family := range requestFamilies {

@@ -10,7 +10,8 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// Misspelt describes each variable of the environment that is nearly a setting. Other unknown ones may be a client's.
+// Misspelt returns a warning for each environment variable whose name is close to a setting's. It ignores other unknown
+// TOOLBUS_ variables, which may be meant for a client.
 func Misspelt() []string {
 	var known, warnings []string
 	for field := range reflect.TypeFor[Settings]().Fields() {

@@ -21,8 +21,8 @@ const (
 // keyFileName is the default KeyFile, in the data folder.
 const keyFileName = "key"
 
-// Settings are the daemon's. Each tag names its variable in full, since with a prefix envconfig would also read the
-// bare name, such as LISTEN. A group tag starts a section of the reference.
+// Settings are the daemon's environment variables. Each tag gives the full name, because with a prefix envconfig would
+// also read the bare name, such as LISTEN. A group tag starts a section of docs/settings.md.
 type Settings struct {
 	DataDir    string `envconfig:"TOOLBUS_DATA_DIR" group:"Daemon" desc:"Holds the streams, the key and local.json, with mode 0700, for one daemon at a time. By default, toolbus in the user's state folder."`
 	Listen     string `envconfig:"TOOLBUS_LISTEN" default:"127.0.0.1:4222" desc:"Address of the embedded NATS server. Port 0 picks a free one."`

@@ -39,7 +39,7 @@ func (l *List) Decode(text string) error {
 	return nil
 }
 
-// Level is the least severe that is logged.
+// Level is the lowest severity that is logged.
 type Level zerolog.Level
 
 // Decode implements envconfig.Decoder.

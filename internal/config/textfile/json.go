@@ -26,7 +26,8 @@ func JSON(data []byte) ([]byte, error) {
 // maxBrackets bounds the depth that hujson can reach. It has no limit of its own, and would overflow the stack.
 const maxBrackets = 200_000
 
-// Standardize is the blanking that JSON does, on decoded text that holds one value.
+// Standardize replaces comments, trailing commas and unusual spaces with plain spaces, in decoded text that holds one
+// JSON value.
 func Standardize(text []byte) ([]byte, error) {
 	if json.Valid(text) {
 		return text, nil
@@ -59,7 +60,8 @@ func blankOddSpaces(text []byte) []byte {
 	})
 }
 
-// describe words an error of hujson's for a person. The partial value is what had been parsed by then.
+// describe rewrites an error from hujson so that a person can act on it. The partial value is what had been parsed
+// before the error.
 func describe(text []byte, partial hujson.Value, err error) *Error {
 	var line, column int
 	if _, scanErr := fmt.Sscanf(err.Error(), "hujson: line %d, column %d:", &line, &column); scanErr != nil {

@@ -76,7 +76,7 @@ var (
 	openingFence = regexp.MustCompile("^\\s*(```+|~~~+)[\\w \\t-]*\n")
 )
 
-// unfence empties the lines of a fence that holds the whole text.
+// unfence removes a Markdown code fence around the whole text, and keeps the line numbers as they were.
 func unfence(text []byte) []byte {
 	opening := openingFence.FindSubmatch(text)
 	if opening == nil {

@@ -11,8 +11,8 @@ import (
 	"sync"
 )
 
-// Set is a view of some files and folders at one moment. Take a new one for each operation, since an editor
-// replaces a file when it saves, and a link may come to point elsewhere.
+// Set is a snapshot of where the hidden files and folders are. Take a new one for each operation, because an editor
+// replaces a file when it saves, and a link may be changed to point elsewhere.
 type Set struct {
 	paths []string
 	links []string
@@ -20,7 +20,7 @@ type Set struct {
 	files func() []fs.FileInfo
 }
 
-// Look finds out where the absolute paths lead now. They need not exist.
+// Look resolves the absolute paths and returns them as a Set. They need not exist.
 func Look(paths []string) *Set {
 	s := &Set{}
 	s.files = sync.OnceValue(s.listFiles)

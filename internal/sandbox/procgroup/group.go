@@ -1,4 +1,4 @@
-// Package procgroup runs a child and everything that it starts as one unit, which ends whole.
+// Package procgroup runs a child process and its descendants as one group, so that they can all be ended together.
 package procgroup
 
 import (

@@ -8,7 +8,8 @@ import (
 	"syscall"
 )
 
-// guardScript kills the group $1 when its input closes, which the kernel sees to however this process dies.
+// guardScript kills the group $1 when its input closes. The kernel closes that input when this process dies, even by
+// SIGKILL.
 const guardScript = `read line; kill -s KILL -- "-$1"`
 
 type members struct {
@@ -17,7 +18,8 @@ type members struct {
 }
 
 func start(cmd *exec.Cmd) (*members, error) {
-	// A session, not only a group: a child with our terminal could read what the user types there.
+	// The child gets a new session and not only a new group, because with our terminal it could read what the user
+	// types there.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {
 		return nil, err
@@ -27,7 +29,8 @@ func start(cmd *exec.Cmd) (*members, error) {
 	return m, nil
 }
 
-// startGuard does its best: an image with no shell still runs children, and its container ends them.
+// startGuard starts guardScript, and ignores a failure. A container image with no shell must still run children, and
+// they end with the container.
 func (m *members) startGuard() {
 	guard := exec.Command("/bin/sh", "-c", guardScript, "toolbus-guard", strconv.Itoa(m.id))
 	guard.Env = []string{}
@@ -38,7 +41,7 @@ func (m *members) startGuard() {
 	}
 }
 
-// terminate reports whether there was anyone to ask.
+// terminate sends SIGTERM to the group, and reports whether any process received it.
 func (m *members) terminate() bool { return syscall.Kill(-m.id, syscall.SIGTERM) == nil }
 
 func (m *members) alive() bool { return syscall.Kill(-m.id, 0) == nil }

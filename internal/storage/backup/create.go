@@ -22,13 +22,14 @@ import (
 	"github.com/toolbus/toolbus/internal/storage/store"
 )
 
-// leftOut are the console's logins, lest a restore revive one that was logged out, and what serves only unfinished
-// batches, which a restore ends. Without the sweep mark and the open index, it finds them by reading the whole journal,
-// so neither can hide one.
-var leftOut = []string{"KV_toolbus_logins", "KV_toolbus_marks", "KV_toolbus_open", "KV_toolbus_extensions", "KV_toolbus_uploads"}
+// skippedStreams are not backed up. Restoring the console's logins could revive one that was logged out. The others
+// serve only unfinished batches, which a restore ends. Without the sweep mark and the open index, a restore finds those
+// batches by reading the whole journal, so it cannot miss one.
+var skippedStreams = []string{"KV_toolbus_logins", "KV_toolbus_marks", "KV_toolbus_open", "KV_toolbus_extensions", "KV_toolbus_uploads"}
 
-// copiedLast is in order. Every other stream comes first, so that one which points into the journal, as retention's
-// checkpoints do, is never ahead of it. The journal in turn points at large results, and revocations should be fresh.
+// copiedLast are copied in this order, after all other streams. A stream that points into the journal, as retention's
+// checkpoints do, is then never ahead of it. The journal in turn points at large results. Grants and identities come
+// last so that the latest revocations are included.
 var copiedLast = []string{journalStream, "OBJ_toolbus_results", "KV_toolbus_grants", "KV_toolbus_identities"}
 
 // Created describes a new backup.
@@ -47,7 +48,7 @@ func Create(ctx context.Context, s settings.Settings, path, version string) (Cre
 	if err != nil {
 		return Created{}, fmt.Errorf("cannot read the key (%w): run this as the daemon's user, with its TOOLBUS_ variables", err)
 	}
-	source, release, err := reach(ctx, s, secret)
+	source, release, err := openSource(ctx, s, secret)
 	if err != nil {
 		return Created{}, err
 	}
@@ -83,8 +84,8 @@ func Create(ctx context.Context, s settings.Settings, path, version string) (Cre
 	return Created{Path: path, Time: contents.Time, Bytes: size}, nil
 }
 
-// reach goes through whoever serves the store, and opens the data folder itself if nobody does.
-func reach(ctx context.Context, s settings.Settings, secret identity.Secret) (_ *store.Store, release func(), err error) {
+// openSource connects to the server that has the store open, or opens the data folder itself if no daemon is running.
+func openSource(ctx context.Context, s settings.Settings, secret identity.Secret) (_ *store.Store, release func(), err error) {
 	served, err := broker.DialStore(s, secret)
 	if err == nil {
 		return served, served.Conn.Close, nil
@@ -143,7 +144,7 @@ func write(ctx context.Context, out io.Writer, source *store.Store, secret ident
 }
 
 func inOrder(names []string) []string {
-	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(leftOut, name) })
+	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(skippedStreams, name) })
 	slices.SortStableFunc(names, func(a, b string) int { return slices.Index(copiedLast, a) - slices.Index(copiedLast, b) })
 	return names
 }

@@ -27,7 +27,8 @@ func checkDestination(ctx context.Context, source *store.Store, path, dataDir st
 	return nil
 }
 
-// inside climbs from dir by "..", as the system resolves it, so that no link or difference in case hides the folder.
+// inside reports whether dir is the folder or lies below it. It climbs by ".." and compares files instead of names, so
+// that neither a link nor a difference in case can mislead it.
 func inside(dir, folder string) bool {
 	outer, err := os.Stat(folder)
 	if err != nil {

@@ -42,7 +42,7 @@ func Restore(ctx context.Context, s settings.Settings, path string, log zerolog.
 			return err
 		}
 		defer release()
-		if restored, err = settle(ctx, s, target, a.secret, log); err != nil {
+		if restored, err = endUnfinished(ctx, s, target, a.secret, log); err != nil {
 			return err
 		}
 		restored.Time = a.Time
@@ -56,7 +56,7 @@ func RestoreKey(path, keyFile string) error {
 	return withArchive(path, keyFile, func(a *archive) error { return a.writeKey(keyFile) })
 }
 
-// withArchive checks the whole backup, and that no other key is in its way, before anything is changed.
+// withArchive verifies the whole backup, and that the key file holds no other store's key, before it calls use.
 func withArchive(path, keyFile string, use func(*archive) error) error {
 	file, err := os.Open(path)
 	if err != nil {

@@ -20,8 +20,8 @@ import (
 // nats.go has no client for JetStream's snapshot and restore requests.
 const (
 	chunkBytes = 128 << 10
-	// patience bounds the wait for each step, not for a whole stream.
-	patience = 2 * time.Minute
+	// stepTimeout bounds the wait for each step, not for a whole stream.
+	stepTimeout = 2 * time.Minute
 	// restoreIdle is how long a server waits for a chunk before it drops the restore.
 	restoreIdle = 5 * time.Second
 	retryPause  = 50 * time.Millisecond
@@ -36,7 +36,7 @@ type description struct {
 
 // request sends one step, and decodes the reply if there is one.
 func request(ctx context.Context, nc *nats.Conn, subject string, data []byte, reply any) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	msg, err := nc.RequestWithContext(ctx, subject, data)
 	if err != nil || len(msg.Data) == 0 && reply == nil {
@@ -68,7 +68,7 @@ func download(ctx context.Context, nc *nats.Conn, name string, to io.Writer) (de
 	}
 	reconnects := nc.Stats().Reconnects
 	for {
-		waiting, cancel := context.WithTimeout(ctx, patience)
+		waiting, cancel := context.WithTimeout(ctx, stepTimeout)
 		chunk, err := chunks.NextMsgWithContext(waiting)
 		cancel()
 		switch {
@@ -93,8 +93,8 @@ func download(ctx context.Context, nc *nats.Conn, name string, to io.Writer) (de
 	}
 }
 
-// writtenSince reads a bucket from the end of its snapshot on. A key that is overwritten before the snapshot has
-// reached it is not in the snapshot at all, with either value.
+// writtenSince returns what was written to a bucket after its snapshot began. That is needed because a key that is
+// overwritten before the snapshot reaches it is missing from the snapshot altogether.
 func writtenSince(ctx context.Context, s *store.Store, name string, described description) (later []store.Message, err error) {
 	var state jetstream.StreamState
 	if err := json.Unmarshal(described.State, &state); err != nil {
@@ -148,9 +148,10 @@ func sendChunk(ctx context.Context, nc *nats.Conn, subject string, chunk []byte)
 	return retry.Policy{First: retryPause, If: noResponders}.Do(retrying, func() error { return request(ctx, nc, subject, chunk, nil) })
 }
 
-// awaitLeader waits until a cluster has elected one for a restored stream, and its replicas have caught up.
+// awaitLeader waits until the cluster has elected a leader for a restored stream, and a majority of its replicas have
+// caught up.
 func awaitLeader(ctx context.Context, s *store.Store, name string) error {
-	ctx, cancel := context.WithTimeout(ctx, 5*patience)
+	ctx, cancel := context.WithTimeout(ctx, 5*stepTimeout)
 	defer cancel()
 	err := retry.Policy{First: retryPause}.Do(ctx, func() error {
 		asking, stop := context.WithTimeout(ctx, time.Second)

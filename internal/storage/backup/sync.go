@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 )
 
-// syncTree puts every file under a folder on the disk.
+// syncTree calls fsync on every file below a folder.
 func syncTree(root string) error {
 	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil {

@@ -29,8 +29,9 @@ type backend interface {
 	url() string
 	// connect logs in as an identity, or as the daemon under the name bus.OwnWorker.
 	connect(name, token string, options ...nats.Option) (*nats.Conn, error)
-	// sessions returns what will close the connections that the identity has now, as far as the daemon can.
-	sessions(id schemas.Identity) (end func())
+	// prepareDisconnect returns a function that closes the connections that the identity has at this moment, where the
+	// daemon is able to.
+	prepareDisconnect(id schemas.Identity) (end func())
 }
 
 // Broker is an open data folder, NATS server, store and set of identities.
@@ -92,7 +93,7 @@ func (b *Broker) open(ctx context.Context) error {
 	if err := b.openStore(); err != nil {
 		return err
 	}
-	defer server.admit()
+	defer server.markReady()
 	return b.openIdentities(ctx, "")
 }
 
@@ -161,7 +162,7 @@ func (b *Broker) Close() {
 		if registry := b.Identities(); registry != nil {
 			registry.Close()
 		}
-		b.withdrawLocal()
+		b.stopWritingLocal()
 		for _, nc := range b.connections(func(string) bool { return true }) {
 			nc.Close()
 		}

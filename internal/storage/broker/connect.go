@@ -31,7 +31,7 @@ func (b *Broker) ConnectAs(token string) (*nats.Conn, schemas.Identity, error) {
 	if err != nil {
 		return nil, id, err
 	}
-	// A change in the meantime did not see this connection.
+	// If the identity changed while this connection was being opened, identityChanged did not close it.
 	if now, ok := b.Identities().Authenticate(token); !ok || !slices.Equal(now.Scope, id.Scope) {
 		nc.Close()
 		return b.ConnectAs(token)
@@ -87,7 +87,7 @@ func (b *Broker) identityChanged(before schemas.Identity) {
 		return
 	}
 	own := b.connections(func(name string) bool { return name == before.Name })
-	endOthers := b.backend.sessions(before)
+	endOthers := b.backend.prepareDisconnect(before)
 	end := func() {
 		for _, nc := range own {
 			nc.Close()

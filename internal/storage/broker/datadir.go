@@ -44,8 +44,8 @@ func LockDataDir(dir string) (unlock func(), err error) {
 	return func() { _ = lock.Close() }, nil
 }
 
-// WriteLocal tells clients on this machine that the daemon is ready, and where. The file then follows changes to the
-// default identities, and goes with Close.
+// WriteLocal writes local.json, which tells clients on this machine that the daemon is ready and where to find it. The
+// file is rewritten when a default identity changes, and removed on Close.
 func (b *Broker) WriteLocal(httpURL string) error {
 	b.mu.Lock()
 	b.httpURL = &httpURL
@@ -66,7 +66,7 @@ func (b *Broker) refreshLocal() error {
 	return ReplaceFile(filepath.Join(b.settings.DataDir, bus.LocalFile), append(data, '\n'), 0o600)
 }
 
-func (b *Broker) withdrawLocal() {
+func (b *Broker) stopWritingLocal() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.httpURL != nil {
@@ -75,7 +75,7 @@ func (b *Broker) withdrawLocal() {
 	}
 }
 
-// removeLocal is best effort: a folder that cannot be written fails where it matters more.
+// removeLocal ignores errors, because a data folder that cannot be written is reported when the store is opened.
 func (b *Broker) removeLocal() { _ = os.Remove(filepath.Join(b.settings.DataDir, bus.LocalFile)) }
 
 // ReplaceFile writes a file so that a reader sees all of the old content or all of the new.

@@ -27,27 +27,27 @@ const (
 
 // embedded is a NATS server in this process.
 type embedded struct {
-	*gate
+	*authenticator
 	address string
 }
 
 func startEmbedded(s settings.Settings, secret identity.Secret, identities func() *identity.Registry, log zerolog.Logger) (*embedded, error) {
-	secure, err := s.ServerTLS()
+	tlsConfig, err := s.ServerTLS()
 	if err != nil {
 		return nil, err
 	}
-	host, port, err := claimPort(s.Listen)
+	host, port, err := checkPortFree(s.Listen)
 	if err != nil {
 		return nil, err
 	}
-	e := &embedded{gate: newGate(secret, identities, log)}
+	e := &embedded{authenticator: newAuthenticator(secret, identities, log)}
 	e.server, err = server.NewServer(&server.Options{
 		ServerName: "toolbus", Host: host, Port: port, NoSigs: true,
 		// Nearly every subject is used once, so a cache of matches costs more than it saves.
 		NoSublistCache: true,
 		MaxPayload:     settings.MaxPayload, MaxPending: maxPending,
-		TLSConfig: secure, TLSTimeout: connectTimeout.Seconds(),
-		CustomClientAuthentication: e.gate, AuthTimeout: connectTimeout.Seconds(),
+		TLSConfig: tlsConfig, TLSTimeout: connectTimeout.Seconds(),
+		CustomClientAuthentication: e.authenticator, AuthTimeout: connectTimeout.Seconds(),
 		JetStream: true, StoreDir: s.DataDir, JetStreamMaxStore: noStoreLimit, JetStreamMaxMemory: -1,
 		SyncAlways: s.Sync == settings.SyncAlways, DisableJetStreamBanner: true,
 		Accounts: []*server.Account{server.NewAccount(daemonAccount)},
@@ -59,12 +59,12 @@ func startEmbedded(s settings.Settings, secret identity.Secret, identities func(
 		e.stop()
 		return nil, err
 	}
-	e.address = clientURL(e.server.Addr().(*net.TCPAddr), secure)
+	e.address = clientURL(e.server.Addr().(*net.TCPAddr), tlsConfig)
 	return e, nil
 }
 
-// claimPort tries the address first, because the server would find it busy only after loading the whole store.
-func claimPort(address string) (host string, port int, err error) {
+// checkPortFree tries the address first, because the server would find it busy only after loading the whole store.
+func checkPortFree(address string) (host string, port int, err error) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return "", 0, listenError(address, err)
@@ -106,20 +106,20 @@ func (e *embedded) start(log zerolog.Logger) error {
 }
 
 func (e *embedded) stop() {
-	e.admit()
+	e.markReady()
 	e.server.Shutdown()
 	e.server.WaitForShutdown()
 }
 
 // clientURL is an address that works from this machine, and that the certificate is good for, if one is.
-func clientURL(listening *net.TCPAddr, secure *tls.Config) string {
+func clientURL(listening *net.TCPAddr, tlsConfig *tls.Config) string {
 	scheme, host := "nats", listening.IP.String()
 	if listening.IP.IsUnspecified() {
 		host = "127.0.0.1"
 	}
-	if secure != nil {
+	if tlsConfig != nil {
 		scheme = "tls"
-		leaf := secure.Certificates[0].Leaf
+		leaf := tlsConfig.Certificates[0].Leaf
 		for _, name := range append([]string{host, "localhost"}, leaf.DNSNames...) {
 			if !strings.Contains(name, "*") && leaf.VerifyHostname(name) == nil {
 				host = name

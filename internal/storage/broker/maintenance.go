@@ -13,7 +13,8 @@ import (
 	"github.com/toolbus/toolbus/schemas"
 )
 
-// OpenStore is Open for work on the store itself. It writes nothing there, and its embedded server lets no identity in.
+// OpenStore opens the store for backup or restore. Unlike Open it writes nothing to the store, and its embedded server
+// accepts no identity.
 func OpenStore(ctx context.Context, s settings.Settings, secret identity.Secret, log zerolog.Logger) (_ *store.Store, release func(), err error) {
 	s.Listen = "127.0.0.1:0"
 	b := &Broker{settings: s, log: log, secret: secret, storeOnly: true, conns: map[*nats.Conn]string{}}

@@ -17,15 +17,15 @@ import (
 // outside is a NATS server or cluster that someone else runs.
 type outside struct {
 	// servers is the list of URLs, with no credentials, so that no message can show them.
-	servers string
-	secure  *tls.Config
-	trusted bool
+	servers   string
+	tlsConfig *tls.Config
+	trusted   bool
 	// login is the one that all connections share on a trusted bus.
 	login []nats.Option
 }
 
 func newOutside(s settings.Settings) (*outside, error) {
-	secure, err := s.NATSTLS()
+	tlsConfig, err := s.NATSTLS()
 	if err != nil {
 		return nil, err
 	}
@@ -33,7 +33,7 @@ func newOutside(s settings.Settings) (*outside, error) {
 	if err != nil {
 		return nil, err
 	}
-	o := &outside{servers: servers, secure: secure, trusted: s.TrustedBus}
+	o := &outside{servers: servers, tlsConfig: tlsConfig, trusted: s.TrustedBus}
 	if user != nil && !s.TrustedBus {
 		return nil, errors.New("TOOLBUS_NATS_URL holds a login, but the daemon logs in with its key: " +
 			"take the login out, or set TOOLBUS_TRUSTED_BUS=true if every client of that account is trusted")
@@ -75,8 +75,8 @@ func (o *outside) url() string { return o.servers }
 
 func (o *outside) connect(name, token string, options ...nats.Option) (*nats.Conn, error) {
 	options = append(options, nats.PingInterval(pingInterval))
-	if o.secure != nil {
-		options = append(options, nats.Secure(o.secure))
+	if o.tlsConfig != nil {
+		options = append(options, nats.Secure(o.tlsConfig))
 	}
 	if o.trusted {
 		options = append(options, o.login...)
@@ -101,5 +101,6 @@ func (o *outside) connect(name, token string, options ...nats.Option) (*nats.Con
 	}
 }
 
-// sessions can close nothing on an outside server, which does so itself when it reloads its config.
-func (o *outside) sessions(schemas.Identity) (end func()) { return func() {} }
+// prepareDisconnect does nothing, because an outside server closes outdated connections itself when it reloads its
+// config.
+func (o *outside) prepareDisconnect(schemas.Identity) (end func()) { return func() {} }

@@ -131,7 +131,7 @@ func (b *Broker) awaitServer(ctx context.Context, awaited string, step func() er
 	})
 }
 
-// Passing reports whether an error is of the kind that servers give while they start or elect a leader.
+// Passing reports whether an error is transient, of the kind that servers give while they start or elect a leader.
 func Passing(err error) bool {
 	const (
 		noPeers     = 10005

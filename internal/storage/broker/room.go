@@ -6,8 +6,9 @@ import (
 	"math"
 )
 
-// Room is the size of one copy of the store, and how much more it may take: the least of what the disk, the account's
-// limit and TOOLBUS_MAX_STORE_BYTES leave. An outside server's disk cannot be seen, so free may not be known.
+// Room returns the size of one copy of the store, and how much it may grow under the tightest of the disk, the
+// account's limit and TOOLBUS_MAX_STORE_BYTES. An outside server's disk cannot be measured, so the free space may be
+// unknown.
 func (b *Broker) Room(ctx context.Context) (used, free int64, known bool, err error) {
 	account, err := b.store.JetStream.AccountInfo(ctx)
 	if err != nil {

@@ -15,7 +15,8 @@ const (
 	// batchSlack is for what surrounds the results: the CloudEvent, the batch's ids and its turn.
 	batchSlack = 8 << 10
 
-	// worstGrowth bounds what a byte becomes: \u0000 in the result, and again, quoted once more, in a message.
+	// worstGrowth bounds how many bytes of the reply one byte of text can take. It may be escaped as \u0000 in the
+	// result, and appear again, escaped twice, in a provider's message.
 	worstGrowth = 16
 	// resultFrame and blockFrame bound the field names and the set phrases around a result and a block.
 	resultFrame = 1536
@@ -26,12 +27,13 @@ const (
 type Budget struct {
 	bytes     int
 	formatted bool
-	// total is the batch's room, and spare the part of it that no call is promised.
+	// total is the number of bytes for the whole batch, and spare is the part of it that is not reserved for any call.
 	total, spare int
 }
 
-// NewBudget shares half a message among a batch's results, and their messages if it is formatted. A crowded batch is
-// shared equally. A small one keeps most of its room spare, so that a single large image can stay in it.
+// NewBudget divides half of the largest NATS message among a batch's results, which for a formatted batch includes
+// their provider messages. A large batch divides it equally. A small one keeps most of it spare, so that a single large
+// image can still fit.
 func NewBudget(maxPayload int64, calls int, formatted bool) Budget {
 	const smallBatch, promised = 16, 4
 	total, calls := int(maxPayload/2-batchSlack), max(calls, 1)
@@ -42,8 +44,8 @@ func NewBudget(maxPayload int64, calls int, formatted bool) Budget {
 	return Budget{bytes: share, formatted: formatted, total: total, spare: total - share*calls}
 }
 
-// Beside adds the spare room that the batch's earlier results have left. Those must be all of them, so a batch's
-// results are fitted one at a time.
+// Beside returns the budget for the next result: its own share, plus the spare bytes that the earlier results have not
+// used. The caller must pass all of the earlier results, and so must fit a batch's results one at a time.
 func (b Budget) Beside(earlier []*schemas.Result) Budget {
 	left := b.spare
 	if left < b.bytes {
@@ -56,7 +58,7 @@ func (b Budget) Beside(earlier []*schemas.Result) Budget {
 	return b
 }
 
-// mediaIn is how much media, before base64, so many bytes of the reply can hold.
+// mediaIn returns how many bytes of media, before base64, fit in the given number of bytes of the reply.
 func (b Budget) mediaIn(bytes int) int {
 	if b.formatted {
 		bytes /= 2
@@ -66,7 +68,7 @@ func (b Budget) mediaIn(bytes int) int {
 
 // Fits reports whether a result may stay as it is. It encodes only results that are near the limit.
 func (b Budget) Fits(result *schemas.Result) bool {
-	size := weigh(result)
+	size := measure(result)
 	if size.text+size.other+size.media > b.bytes || tooMuchText(result, size) {
 		return false
 	}
@@ -76,8 +78,9 @@ func (b Budget) Fits(result *schemas.Result) bool {
 	return b.cost(result) <= b.bytes
 }
 
-// tooMuchText decodes only text that escapes, of up to six bytes for one, may bring under the limit.
-func tooMuchText(result *schemas.Result, size weight) bool {
+// tooMuchText reports whether a result has more than MaxText once its JSON escapes are decoded. An escape takes at most
+// six bytes, so it decodes only when the raw size leaves the answer open.
+func tooMuchText(result *schemas.Result, size rawSize) bool {
 	return size.text > MaxText && (size.text > 6*MaxText || textsOf(result).size() > MaxText)
 }
 
@@ -93,11 +96,11 @@ func (b Budget) cost(result *schemas.Result) int {
 	return len(encoded) + len(",")
 }
 
-// weight is a result's bytes before encoding.
-type weight struct{ text, media, other int }
+// rawSize is a result's bytes before encoding.
+type rawSize struct{ text, media, other int }
 
-func weigh(r *schemas.Result) weight {
-	w := weight{
+func measure(r *schemas.Result) rawSize {
+	w := rawSize{
 		text:  len(r.Output) + len(r.EditedArguments),
 		other: len(r.ID) + len(r.Name) + len(r.DisplayName) + len(r.Summary) + len(r.Metadata) + len(r.Ref) + len(r.JobID),
 	}
@@ -105,14 +108,14 @@ func weigh(r *schemas.Result) weight {
 		w.text += len(r.Error.Code) + len(r.Error.Message) + len(r.Error.Details)
 	}
 	for i := range r.Content {
-		block := weighBlock(&r.Content[i])
+		block := measureBlock(&r.Content[i])
 		w.text, w.media, w.other = w.text+block.text, w.media+block.media, w.other+block.other
 	}
 	return w
 }
 
-func weighBlock(c *schemas.Content) weight {
-	w := weight{
+func measureBlock(c *schemas.Content) rawSize {
+	w := rawSize{
 		text:  len(c.Type) + len(c.Text) + len(c.MIMEType) + len(c.URI) + len(c.Name) + len(c.Title) + len(c.Description),
 		media: len(c.Data),
 		other: len(c.Annotations) + len(c.Meta),

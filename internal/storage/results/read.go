@@ -16,7 +16,8 @@ import (
 
 var refForm = regexp.MustCompile(`^r[0-9a-f]{24}$`)
 
-// Visible says whether the reader may see the results of a batch. What it may not see is not_found.
+// Visible reports whether the reader may see the results of a batch. A result that it may not see is reported as
+// not_found.
 type Visible = func(owner schemas.BatchRef) bool
 
 // Read gives a page of a stored result's JSON. A request that names a session finds only that session's results.

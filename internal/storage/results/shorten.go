@@ -12,44 +12,47 @@ import (
 )
 
 const (
-	// blockText is the least text worth giving a block. With more blocks than that allows, the middle ones go.
+	// blockText is the least text worth keeping of a block. If there are too many blocks to give each that much, the
+	// middle ones are dropped.
 	blockText = 256
-	// textBesideMedia is the least text that is kept before an image is given up for more.
+	// textBesideMedia is the least text that a shortened result keeps. Images are dropped if they leave less room than
+	// that.
 	textBesideMedia = 1 << 10
 )
 
-// shorten finds the most of a result that fits. The loss, if any, is why the whole was not kept.
-func shorten(whole *schemas.Result, loss string, b Budget) schemas.Result {
-	s := shortener{whole: whole, texts: textsOf(whole), loss: loss, fetchable: b.mediaIn(b.total)}
+// shorten returns as much of a result as fits the budget. If the whole result was not stored, whyNotKept is added as a
+// note.
+func shorten(whole *schemas.Result, whyNotKept string, b Budget) schemas.Result {
+	s := shortener{whole: whole, texts: textsOf(whole), whyNotKept: whyNotKept, fetchable: b.mediaIn(b.total)}
 	media := max(b.mediaIn(b.bytes), 0)
-	if weigh(whole).media > 0 {
+	if measure(whole).media > 0 {
 		for ; media >= textBesideMedia; media = media * 7 / 8 {
 			if least := s.within(textBesideMedia, media); b.Fits(&least) {
 				break
 			}
 		}
 	}
-	for text := min(MaxText-blockText, b.bytes); text >= gapRoom; {
+	for text := min(MaxText-blockText, b.bytes); text >= gapNoteBytes; {
 		result := s.within(text, media)
 		cost := b.cost(&result)
-		if cost <= b.bytes && !tooMuchText(&result, weigh(&result)) {
+		if cost <= b.bytes && !tooMuchText(&result, measure(&result)) {
 			return result
 		}
 		// Measuring is slow, so the text shrinks at once by as much as the result was over.
 		text = min(text*7/8, max(int(int64(text)*int64(b.bytes)/int64(cost)), text/4))
 	}
-	return s.bare()
+	return s.minimal()
 }
 
 type shortener struct {
-	whole *schemas.Result
-	texts texts
-	loss  string
+	whole      *schemas.Result
+	texts      texts
+	whyNotKept string
 	// fetchable is the largest media that read_result could return, in a batch of its own.
 	fetchable int
 }
 
-// within is the result with about so many bytes of text and of media.
+// within returns the result cut down to about the given numbers of bytes of text and of media.
 func (s shortener) within(text, media int) schemas.Result {
 	result, t := *s.whole, s.texts
 	result.Truncated = true
@@ -57,7 +60,7 @@ func (s shortener) within(text, media int) schemas.Result {
 	if most := max(text/blockText, 1); len(t.blocks) > most {
 		first, last = most-most/3, len(t.blocks)-most/3
 	}
-	limit := fairShare(text, slices.Concat([]passage{t.message, t.details, t.output, t.edit}, t.blocks[:first], t.blocks[last:]))
+	limit := maxPassageLength(text, slices.Concat([]passage{t.message, t.details, t.output, t.edit}, t.blocks[:first], t.blocks[last:]))
 	result.Output = cutValue(result.Output, t.output, limit)
 	result.EditedArguments = cutValue(result.EditedArguments, t.edit, limit)
 	result.Summary = head(result.Summary, min(text/4, 1<<10))
@@ -82,18 +85,19 @@ func (s shortener) within(text, media int) schemas.Result {
 		}
 		result.Content = append(result.Content, s.block(i, limit, &media))
 	}
-	if s.loss != "" {
-		result.Content = append(result.Content, textBlock("["+s.loss+"]"))
+	if s.whyNotKept != "" {
+		result.Content = append(result.Content, textBlock("["+s.whyNotKept+"]"))
 	}
 	return result
 }
 
-// block is a content block as it was if there is room, and otherwise text. It takes what it uses from media.
+// block returns a content block unchanged if there is room, and otherwise text that replaces it. It subtracts the media
+// bytes that it keeps from media.
 func (s shortener) block(index, limit int, media *int) schemas.Content {
 	block := s.whole.Content[index]
-	size := weighBlock(&block)
+	size := measureBlock(&block)
 	switch {
-	case size.media <= *media && size.text+size.other <= limit+gapRoom && len(s.texts.blocks[index].text) <= limit:
+	case size.media <= *media && size.text+size.other <= limit+gapNoteBytes && len(s.texts.blocks[index].text) <= limit:
 		*media -= size.media
 		return block
 	case size.media > 0 && size.media <= s.fetchable && s.whole.Ref != "":
@@ -103,9 +107,9 @@ func (s shortener) block(index, limit int, media *int) schemas.Content {
 	}
 }
 
-// bare is the last resort, for a budget with no room for text. The id and name must be echoed whole, so they are bounded
+// minimal is the last resort, for a budget with no room for text. The id and name must be echoed whole, so they are bounded
 // when a batch is accepted.
-func (s shortener) bare() schemas.Result {
+func (s shortener) minimal() schemas.Result {
 	w := s.whole
 	result := schemas.Result{
 		Index: w.Index, ID: w.ID, Name: w.Name, Status: w.Status, Truncated: true, Ref: w.Ref, JobID: w.JobID,
@@ -117,8 +121,8 @@ func (s shortener) bare() schemas.Result {
 	return result
 }
 
-// fairShare is the length to which the long passages must be cut so that, with the short ones whole, all fit in total.
-func fairShare(total int, passages []passage) int {
+// maxPassageLength is the length to which the long passages must be cut so that, with the short ones whole, all fit in total.
+func maxPassageLength(total int, passages []passage) int {
 	slices.SortFunc(passages, func(a, b passage) int { return len(a.text) - len(b.text) })
 	left := total
 	for i, p := range passages {
@@ -132,7 +136,7 @@ func fairShare(total int, passages []passage) int {
 
 // cutValue leaves a short value as it is, and makes a long one a string.
 func cutValue(raw json.RawMessage, p passage, limit int) json.RawMessage {
-	if len(raw) <= max(limit, gapRoom) && (len(raw) == 0 || json.Valid(raw)) {
+	if len(raw) <= max(limit, gapNoteBytes) && (len(raw) == 0 || json.Valid(raw)) {
 		return raw
 	}
 	cut, _ := wire.Marshal(p.cut(limit)) // a string always encodes

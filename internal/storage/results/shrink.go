@@ -21,22 +21,22 @@ func (s *Store) Shrink(ctx context.Context, owner schemas.BatchRef, key string, 
 	if b.Fits(result) {
 		return nil
 	}
-	whole, loss := *result, ""
+	whole, whyNotKept := *result, ""
 	var err error
 	if whole.Ref == "" && !whole.Truncated {
-		whole.Ref, err = s.keep(ctx, owner, key, result)
+		whole.Ref, err = s.storeWhole(ctx, owner, key, result)
 	}
 	if refusal, ok := errors.AsType[*schemas.Error](err); ok {
-		loss, err = refusal.Message, nil
+		whyNotKept, err = refusal.Message, nil
 	} else if err != nil {
 		s.log.Error().Err(err).Str("agent", owner.Agent).Str("tool", head(result.Name, 64)).Msg("could not store a large result")
-		loss = "the whole result could not be stored"
+		whyNotKept = "the whole result could not be stored"
 	}
-	*result = shorten(&whole, loss, b)
+	*result = shorten(&whole, whyNotKept, b)
 	return err
 }
 
-func (s *Store) keep(ctx context.Context, owner schemas.BatchRef, key string, result *schemas.Result) (ref string, err error) {
+func (s *Store) storeWhole(ctx context.Context, owner schemas.BatchRef, key string, result *schemas.Result) (ref string, err error) {
 	data, err := wire.Marshal(result)
 	if err != nil {
 		return "", err

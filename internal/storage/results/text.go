@@ -20,7 +20,7 @@ type texts struct {
 	message, details, output passage
 	blocks                   []passage
 	edit                     passage
-	// lines are the passages in order, less the empty ones and an output that repeats the blocks.
+	// lines are the passages in order, without the empty ones and without an output that only repeats the blocks.
 	lines []string
 }
 
@@ -45,7 +45,7 @@ func textsOf(result *schemas.Result) texts {
 	}
 	for i, block := range result.Content {
 		text := provider.BlockText(provider.ForModel(block))
-		if weighBlock(&block).media > 0 {
+		if measureBlock(&block).media > 0 {
 			text = fmt.Sprintf("[block %d] %s", i, text)
 		}
 		t.blocks = append(t.blocks, add(text))
@@ -65,15 +65,16 @@ func (t texts) size() int {
 	return size
 }
 
-// gapRoom is enough for the words that stand for what was left out.
-const gapRoom = 64
+// gapNoteBytes is enough for the note that replaces the text that was cut out.
+const gapNoteBytes = 64
 
-// cut keeps a head and a tail, of limit bytes in all unless that leaves no room to say so.
+// cut keeps the start and the end of the text, with a note between them. The whole takes at most limit bytes, unless
+// the note alone is longer.
 func (p passage) cut(limit int) string {
-	if len(p.text) <= max(limit, gapRoom) {
+	if len(p.text) <= max(limit, gapNoteBytes) {
 		return p.text
 	}
-	keep := max(limit-gapRoom, 0)
+	keep := max(limit-gapNoteBytes, 0)
 	first := head(p.text, keep*2/3)
 	last := tail(p.text, keep-len(first))
 	return fmt.Sprintf("%s\n[… %d bytes left out, from offset %d …]\n%s", first, len(p.text)-len(first)-len(last), p.offset+len(first), last)

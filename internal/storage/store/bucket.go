@@ -12,8 +12,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// markerLife is how long a deletion stays visible to mirrors. One that was cut off for longer reloads.
-const markerLife = 10 * time.Minute
+// deleteMarkerTTL is how long a deletion stays visible to mirrors. One that was cut off for longer reloads.
+const deleteMarkerTTL = 10 * time.Minute
 
 const bucketPrefix = "toolbus_"
 
@@ -34,7 +34,7 @@ type versioned[T any] struct {
 // OpenBucket opens or makes a bucket. Its name starts with "toolbus_", by which backups find it.
 func OpenBucket[T any](ctx context.Context, s *Store, name string) (*Bucket[T], error) {
 	kv, err := s.JetStream.CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{
-		Bucket: bucketPrefix + name, Replicas: s.Replicas, LimitMarkerTTL: markerLife,
+		Bucket: bucketPrefix + name, Replicas: s.Replicas, LimitMarkerTTL: deleteMarkerTTL,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("open bucket %s: %w", name, err)
@@ -46,7 +46,7 @@ func (b *Bucket[T]) stream() string { return "KV_" + b.kv.Bucket() }
 
 func (b *Bucket[T]) subject(key string) string { return "$KV." + b.kv.Bucket() + "." + key }
 
-// Get reads a key from the leader. With ErrNotFound, the revision is still the one to give Swap.
+// Get reads a key from the stream's leader. Even with ErrNotFound, it returns the revision to pass to Swap.
 func (b *Bucket[T]) Get(ctx context.Context, key string) (value T, revision uint64, err error) {
 	msg, err := b.store.Read(ctx, b.stream(), Query{LastOn: b.subject(key)})
 	if err != nil {
@@ -72,7 +72,7 @@ func ReadKey[T any](ctx context.Context, s *Store, bucket, key string) (value T,
 	return value, err
 }
 
-// Put writes a key, whatever it held. WithMsgTTL among the options gives it a life.
+// Put writes a key unconditionally. The option jetstream.WithMsgTTL makes the key expire.
 func (b *Bucket[T]) Put(ctx context.Context, key string, value T, options ...jetstream.PublishOpt) (uint64, error) {
 	data, err := wire.Marshal(versioned[T]{Format, value})
 	if err != nil {
@@ -93,8 +93,8 @@ func (b *Bucket[T]) Swap(ctx context.Context, key string, value T, revision uint
 	return b.Put(ctx, key, value, append([]jetstream.PublishOpt{jetstream.WithExpectLastSequencePerSubject(revision)}, options...)...)
 }
 
-// Update changes a key from its value at the leader, and tries again if someone else writes first.
-// The change says whether there is anything to write.
+// Update reads a key, calls change and writes the result back, and starts again if someone else wrote in between. The
+// change function returns false if there is nothing to write.
 func (b *Bucket[T]) Update(ctx context.Context, key string, change func(value *T, found bool) (bool, error)) error {
 	for {
 		value, revision, err := b.Get(ctx, key)
@@ -110,15 +110,15 @@ func (b *Bucket[T]) Update(ctx context.Context, key string, change func(value *T
 	}
 }
 
-// Delete removes a key, and in time its marker too.
+// Delete removes a key. The marker that tells mirrors of the deletion expires after deleteMarkerTTL.
 func (b *Bucket[T]) Delete(ctx context.Context, key string) error {
-	if err := b.kv.Purge(ctx, key, jetstream.PurgeTTL(markerLife)); err != nil {
+	if err := b.kv.Purge(ctx, key, jetstream.PurgeTTL(deleteMarkerTTL)); err != nil {
 		return fmt.Errorf("delete from %s: %w", b.kv.Bucket(), err)
 	}
 	return nil
 }
 
-// Keys lists the keys, perhaps as of a moment ago.
+// Keys lists the keys. Any replica may answer, so the list may be slightly out of date.
 func (b *Bucket[T]) Keys(ctx context.Context) ([]string, error) {
 	keys, err := b.kv.Keys(ctx)
 	if errors.Is(err, jetstream.ErrNoKeysFound) {

@@ -11,8 +11,8 @@ import (
 
 const bulkMessages, bulkBytes = 2000, 8 << 20
 
-// readBulk gets a run of a bucket's messages, from a sequence on, in one request. Any replica may answer, and any failure
-// ends the run, so it only spares a reader most of the reads from the leader that must follow.
+// readBulk reads many of a bucket's messages in one request, and stops at the first failure. A replica that is behind
+// may answer, so the caller must go on to read the rest from the leader.
 func (s *Store) readBulk(ctx context.Context, stream string, query Query) (messages []*Message) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
@@ -32,7 +32,7 @@ func (s *Store) readBulk(ctx context.Context, stream string, query Query) (messa
 	err = s.Conn.PublishRequest(jetstream.DefaultAPIPrefix+"DIRECT.GET."+stream, sub.Subject, request)
 	for previous := "0"; err == nil; {
 		var msg *nats.Msg
-		// Each message names the one before it, by which a lost one shows.
+		// Each message names the one before it, which reveals a lost message.
 		if msg, err = sub.NextMsgWithContext(ctx); err != nil || msg.Header.Get("Status") != "" || msg.Header.Get(jetstream.LastSequenceHeader) != previous {
 			break
 		}

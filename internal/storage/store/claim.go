@@ -10,8 +10,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// The label is one key that speaks for the whole store. Its version is the store's format, and since a daemon and a
-// restore both swap it, only one of them gets an empty store.
+// The label is one key that describes the whole store. Its version is the store's format. A daemon and a restore both
+// write it by compare-and-swap, so only one of them can take an empty store.
 const (
 	labelBucket = "store"
 	labelKey    = "label"
@@ -58,7 +58,7 @@ func (s *Store) Check(ctx context.Context) error {
 	return err
 }
 
-// Claim is Check for a daemon, which comes before all its writes. It labels a new store.
+// Claim checks the store as Check does, and labels it if it is new. A daemon must call it before any other write.
 func (s *Store) Claim(ctx context.Context) error {
 	if err := s.Check(ctx); !errors.Is(err, ErrNotFound) {
 		return err
@@ -91,8 +91,9 @@ func IsData(stream string) bool {
 		(strings.HasPrefix(stream, "TOOLBUS_") || strings.HasPrefix(stream, "KV_toolbus_") || strings.HasPrefix(stream, "OBJ_toolbus_"))
 }
 
-// BeginRestore keeps daemons out of an empty store until FinishRestore gets the ticket. What an interrupted restore
-// left counts as empty, and is removed. Accepted is called once the store is known to be empty, before any write.
+// BeginRestore keeps daemons out of an empty store until FinishRestore is called with the ticket. A store left by an
+// interrupted restore counts as empty, and is cleared. The function accepted is called once the store is known to be
+// empty, before any write.
 func (s *Store) BeginRestore(ctx context.Context, accepted func() error) (ticket uint64, err error) {
 	found, revision, err := s.readLabel(ctx)
 	if err != nil && !errors.Is(err, ErrNotFound) {

@@ -9,15 +9,16 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// A leader that is cut off from its cluster answers reads for up to 20 s, while the others elect a new one and write on.
-// What it finds was stored, but what it does not find may have been too. NATS has no read that needs a majority, so a
-// reader who would act on an absence first asks for a change that does.
+// A leader that is cut off from its cluster keeps answering reads for up to 20 s, while the others elect a new leader
+// and go on writing. A message that it returns was really stored, but "not found" may be wrong. NATS has no quorum
+// read, so before acting on "not found" a reader makes a request that needs a majority.
 
 // Replicated reports whether streams have several copies, and so a leader that can be replaced.
 func (s *Store) Replicated() bool { return s.Replicas > 1 }
 
-// Confirm fails unless a stream's leader has a majority. It asks to delete sequence 0, which never exists: that goes
-// through the majority before it fails. A bucket's stream refuses it sooner, so a bucket has a Confirm of its own.
+// Confirm fails unless a stream's leader has a majority. It asks to delete sequence 0, which never exists, because a
+// majority must accept that request before it fails. A bucket's stream rejects deletes at once, so Bucket has its own
+// Confirm.
 func (s *Store) Confirm(ctx context.Context, stream string) error {
 	const noSuchSequence, deleteFailed = 10043, 10057
 	if !s.Replicated() {
@@ -41,8 +42,8 @@ func (s *Store) Confirm(ctx context.Context, stream string) error {
 	return nil
 }
 
-// confirmationLife is well under the 4 s of silence after which NATS elects another leader.
-const confirmationLife = time.Second
+// confirmationTTL is well under the 4 s of silence after which NATS elects another leader.
+const confirmationTTL = time.Second
 
 // A confirmation holds for a moment, and only on the connection that it came by.
 type confirmation struct {
@@ -56,7 +57,7 @@ func (b *Bucket[T]) Confirm(ctx context.Context) error {
 		return nil
 	}
 	now := &confirmation{time.Now(), b.store.Conn.Stats().Reconnects}
-	if last := b.confirmed.Load(); last != nil && last.reconnects == now.reconnects && now.asked.Sub(last.asked) < confirmationLife {
+	if last := b.confirmed.Load(); last != nil && last.reconnects == now.reconnects && now.asked.Sub(last.asked) < confirmationTTL {
 		return nil
 	}
 	if err := b.Delete(ctx, "toolbus.confirm.leader"); err != nil {

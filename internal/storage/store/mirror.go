@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// pollInterval bounds how late a mirror is when it has missed the news of a write.
+// pollInterval bounds how far a mirror lags if it misses the notification of a write.
 const pollInterval = time.Second
 
 // Change is a key's new value, or its removal.
@@ -41,7 +41,7 @@ type Mirror[T any] struct {
 func (b *Bucket[T]) Mirror(ctx context.Context, apply func(Change[T])) (*Mirror[T], error) {
 	m := &Mirror[T]{bucket: b, apply: apply, done: make(chan struct{}), keys: map[string]struct{}{}}
 	written := make(chan struct{}, 1)
-	sub, err := b.store.hear(b.subject(">"), written)
+	sub, err := b.store.notifyOn(b.subject(">"), written)
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +63,8 @@ func (m *Mirror[T]) Close() {
 	<-m.done
 }
 
-// follow syncs soon after each write. News of a write comes before it is stored, so it looks again at growing intervals.
+// follow syncs soon after each write. The notification arrives before the write is stored, so it syncs again at growing
+// intervals.
 func (m *Mirror[T]) follow(ctx context.Context, written <-chan struct{}) {
 	const soon = 2 * time.Millisecond
 	wait := pollInterval
@@ -88,17 +89,17 @@ func (m *Mirror[T]) Sync(ctx context.Context) error {
 	if m.caughtUp.After(called) {
 		return nil
 	}
-	if time.Since(m.caughtUp) > markerLife/2 {
+	if time.Since(m.caughtUp) > deleteMarkerTTL/2 {
 		return m.reload(ctx)
 	}
-	return m.readOn(ctx, nil)
+	return m.catchUp(ctx, nil)
 }
 
 // reload reads the bucket from its start, since markers of deletions may have expired unseen.
 func (m *Mirror[T]) reload(ctx context.Context) error {
 	seen := map[string]struct{}{}
 	m.position = 0
-	if err := m.readOn(ctx, seen); err != nil {
+	if err := m.catchUp(ctx, seen); err != nil {
 		return err
 	}
 	for key := range m.keys {
@@ -110,8 +111,9 @@ func (m *Mirror[T]) reload(ctx context.Context) error {
 	return nil
 }
 
-// readOn applies the leader's messages up to its last. A reload, which notes the keys that it sees, begins in bulk.
-func (m *Mirror[T]) readOn(ctx context.Context, seen map[string]struct{}) error {
+// catchUp applies messages until it has the leader's latest. During a reload, it records each key in seen and starts
+// with bulk reads.
+func (m *Mirror[T]) catchUp(ctx context.Context, seen map[string]struct{}) error {
 	store, stream := m.bucket.store, m.bucket.stream()
 	for bulk := seen != nil; ; {
 		next := Query{Sequence: m.position + 1, NextOn: m.bucket.subject(">")}
@@ -132,15 +134,16 @@ func (m *Mirror[T]) readOn(ctx context.Context, seen map[string]struct{}) error 
 			messages = []*Message{msg}
 		}
 		for _, msg := range messages {
-			if err := m.take(msg, seen); err != nil {
+			if err := m.applyMessage(msg, seen); err != nil {
 				return err
 			}
 		}
 	}
 }
 
-func (m *Mirror[T]) take(msg *Message, seen map[string]struct{}) (err error) {
-	// A key is kept for long, and as a part of the subject it would keep all of the message's headers.
+func (m *Mirror[T]) applyMessage(msg *Message, seen map[string]struct{}) (err error) {
+	// The key is copied because it is kept for a long time, and a substring would keep all of the message's headers in
+	// memory.
 	key := strings.Clone(strings.TrimPrefix(msg.Subject, m.bucket.subject("")))
 	change := Change[T]{Key: key, Revision: msg.Sequence, Deleted: len(msg.Data) == 0}
 	if change.Deleted {

@@ -112,8 +112,8 @@ func IsConflict(err error) bool {
 	return ok && (api.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence || api.ErrorCode == wrongLastSequenceInCluster)
 }
 
-// hear signals, without ever blocking, each time that something is published on the subject.
-func (s *Store) hear(subject string, signal chan<- struct{}) (*nats.Subscription, error) {
+// notifyOn signals, without ever blocking, each time that something is published on the subject.
+func (s *Store) notifyOn(subject string, signal chan<- struct{}) (*nats.Subscription, error) {
 	return s.Conn.Subscribe(subject, func(*nats.Msg) {
 		select {
 		case signal <- struct{}{}:

@@ -27,20 +27,22 @@ type Options struct {
 // Source makes the source, to be served as bus.OwnWorker.
 func Source(options Options) *worker.Source {
 	source := worker.NewSource("toolbus", "toolbus", "Finds tools, reads large results and collects background jobs.")
-	worker.Add(source, describe(findTools), options.findTools)
-	worker.AddRaw(source, describe(readResult), options.readResult)
-	worker.AddRaw(source, describe(jobResult), options.jobResult)
+	// This is the one list of the built-in tools. Each has a file of its own.
+	worker.Add(source, asReadOnly(findTools), options.findTools)
+	worker.AddRaw(source, asReadOnly(readResult), options.readResult)
+	worker.AddRaw(source, asReadOnly(jobResult), options.jobResult)
 	return source
 }
 
-// describe adds what the tools have in common.
-func describe(tool worker.Tool) worker.Tool {
+// asReadOnly marks a tool as read-only and as needing no permission, so that it runs without a prompt.
+func asReadOnly(tool worker.Tool) worker.Tool {
 	tool.Hints = schemas.Hints{ReadOnly: new(true), Idempotent: new(true), Destructive: new(false), OpenWorld: new(false)}
 	tool.Permissions = []schemas.Permission{}
 	return tool
 }
 
-// asCallError turns a refused request into a failed call, whose codes differ.
+// asCallError changes the code invalid_request, which is for requests to the daemon, to invalid_arguments, which is for
+// tool calls.
 func asCallError(err error) error {
 	if refusal, ok := errors.AsType[*schemas.Error](err); ok && refusal.Code == schemas.CodeInvalidRequest {
 		return schemas.Errorf(schemas.CodeInvalidArguments, "%s", refusal.Message)

@@ -11,7 +11,7 @@ import (
 	"github.com/toolbus/toolbus/schemas"
 )
 
-const defaultFinds = 5
+const defaultFindLimit = 5
 
 var findTools = worker.Tool{
 	Name: "find_tools", DisplayName: "Find tools",
@@ -33,20 +33,20 @@ type foundTool struct {
 	Description string `json:"description"`
 }
 
-type finds struct {
+type findOutput struct {
 	Tools   []foundTool `json:"tools"`
 	Notices []string    `json:"notices,omitempty"`
 }
 
-func (o Options) findTools(ctx context.Context, call *worker.Call, in findArguments) (finds, error) {
+func (o Options) findTools(ctx context.Context, call *worker.Call, in findArguments) (findOutput, error) {
 	if strings.TrimSpace(in.Query) == "" {
-		return finds{}, schemas.Errorf(schemas.CodeInvalidArguments, "query is blank: say what you need to do")
+		return findOutput{}, schemas.Errorf(schemas.CodeInvalidArguments, "query is blank: say what you need to do")
 	}
-	tools, notices, err := o.Find(ctx, call.Agent, call.SessionID, in.Query, cmp.Or(in.Limit, defaultFinds))
+	tools, notices, err := o.Find(ctx, call.Agent, call.SessionID, in.Query, cmp.Or(in.Limit, defaultFindLimit))
 	if err != nil {
-		return finds{}, asCallError(err)
+		return findOutput{}, asCallError(err)
 	}
-	out := finds{Tools: make([]foundTool, len(tools))}
+	out := findOutput{Tools: make([]foundTool, len(tools))}
 	for i, tool := range tools {
 		out.Tools[i] = foundTool{tool.Name, tool.Description}
 	}

@@ -12,7 +12,7 @@ import (
 
 const (
 	defaultPage = 32 << 10
-	// maxPage keeps a page short of being shortened itself.
+	// maxPage is below results.MaxText, so that a page is never shortened itself.
 	maxPage = 96 << 10
 )
 

@@ -46,7 +46,7 @@ type Client struct {
 	waiting map[int64]*exchange
 }
 
-// Connect starts or reaches the server and shakes hands. The context bounds only that.
+// Connect starts or dials the server and completes the handshake. The context bounds only that, and not the session.
 func Connect(ctx context.Context, server config.MCPServer, log zerolog.Logger) (*Client, error) {
 	switch {
 	case server.IsLocal():
@@ -71,7 +71,7 @@ func open(ctx context.Context, conn mcp.Connection, web *webTransport, log zerol
 	c := &Client{conn: conn, web: web, log: log, changed: make(chan struct{}, 1), waiting: map[int64]*exchange{}}
 	c.life, c.end = context.WithCancelCause(context.Background())
 	c.tasks.Go(c.read)
-	if err := c.shakeHands(ctx); err != nil {
+	if err := c.handshake(ctx); err != nil {
 		c.Close()
 		return nil, err
 	}
@@ -101,7 +101,7 @@ func (c *Client) read() {
 	for {
 		message, err := c.conn.Read(c.life)
 		if err != nil {
-			c.end(plainly(err))
+			c.end(unwrapTransportError(err))
 			return
 		}
 		c.receive(message)
@@ -122,12 +122,12 @@ func (c *Client) receive(message jsonrpc.Message) {
 		if message.IsCall() {
 			c.tasks.Go(func() { c.answer(message) })
 		} else {
-			c.hear(message)
+			c.handleNotification(message)
 		}
 	}
 }
 
-// answer declines all that a server may ask but ping, since toolbus declares no capabilities.
+// answer replies to a server's ping, and declines any other request, since toolbus declares no capabilities.
 func (c *Client) answer(request *jsonrpc.Request) {
 	response := &jsonrpc.Response{ID: request.ID, Result: json.RawMessage("{}")}
 	if request.Method != "ping" {
@@ -140,7 +140,7 @@ func (c *Client) answer(request *jsonrpc.Request) {
 	_ = c.conn.Write(ctx, response)
 }
 
-func (c *Client) hear(notification *jsonrpc.Request) {
+func (c *Client) handleNotification(notification *jsonrpc.Request) {
 	switch notification.Method {
 	case "notifications/tools/list_changed", "notifications/subscriptions/acknowledged":
 		// An acknowledgement counts, because the list may have changed before the subscription began.

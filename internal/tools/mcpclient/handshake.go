@@ -31,8 +31,8 @@ type Info struct {
 
 func (i Info) modern() bool { return i.Protocol >= modernProtocol }
 
-// greeting is the result of initialize or of server/discover.
-type greeting struct {
+// handshakeResult is the result of initialize or of server/discover.
+type handshakeResult struct {
 	ProtocolVersion   string   `json:"protocolVersion"`
 	SupportedVersions []string `json:"supportedVersions"`
 	Instructions      string   `json:"instructions"`
@@ -49,7 +49,7 @@ type greeting struct {
 
 type serverInfo struct{ Name, Title, Version, Description string }
 
-func (g greeting) info(protocol string, server serverInfo) Info {
+func (g handshakeResult) info(protocol string, server serverInfo) Info {
 	return Info{
 		Name: server.Name, Title: server.Title, Version: server.Version, Description: server.Description,
 		Instructions: g.Instructions, Protocol: protocol, listChanges: g.Capabilities.Tools.ListChanged,
@@ -65,9 +65,10 @@ func modernMeta() map[string]any {
 	}
 }
 
-// shakeHands tries both kinds of handshake. Over HTTP a stray request is harmless, and only the modern protocol hears
-// of changes without a session, so it goes first. On a stream, an older server may exit on anything before initialize.
-func (c *Client) shakeHands(ctx context.Context) error {
+// handshake tries both server/discover and initialize. Over HTTP, discover goes first: a request that the server does
+// not know is harmless there, and only the modern protocol reports changes without a session. On other transports
+// initialize goes first, because an older server may exit on any other first message.
+func (c *Client) handshake(ctx context.Context) error {
 	if c.web != nil {
 		if c.discover(ctx) == nil {
 			return nil
@@ -81,8 +82,8 @@ func (c *Client) shakeHands(ctx context.Context) error {
 	return err
 }
 
-func (c *Client) greet(ctx context.Context, r request) (greeting, error) {
-	var hello greeting
+func (c *Client) sendHandshake(ctx context.Context, r request) (handshakeResult, error) {
+	var hello handshakeResult
 	raw, err := c.send(ctx, r)
 	if err != nil {
 		return hello, err
@@ -94,19 +95,19 @@ func (c *Client) greet(ctx context.Context, r request) (greeting, error) {
 }
 
 func (c *Client) discover(ctx context.Context) error {
-	hello, err := c.greet(ctx, request{method: "server/discover", meta: modernMeta()})
+	hello, err := c.sendHandshake(ctx, request{method: "server/discover", meta: modernMeta()})
 	if err != nil {
 		return err
 	}
 	if !slices.Contains(hello.SupportedVersions, modernProtocol) {
 		return fmt.Errorf("the server speaks only %q", hello.SupportedVersions)
 	}
-	c.agree(hello.info(modernProtocol, hello.Meta.ServerInfo))
+	c.setInfo(hello.info(modernProtocol, hello.Meta.ServerInfo))
 	return nil
 }
 
 func (c *Client) initialize(ctx context.Context) error {
-	hello, err := c.greet(ctx, request{method: "initialize", params: map[string]any{
+	hello, err := c.sendHandshake(ctx, request{method: "initialize", params: map[string]any{
 		"protocolVersion": legacyProtocol, "clientInfo": clientInfo(), "capabilities": struct{}{},
 	}})
 	if err != nil {
@@ -115,11 +116,11 @@ func (c *Client) initialize(ctx context.Context) error {
 	if !slices.Contains(mcp.SupportedProtocolVersions(), hello.ProtocolVersion) {
 		return fmt.Errorf("the server speaks protocol %q, which toolbus does not", hello.ProtocolVersion)
 	}
-	c.agree(hello.info(hello.ProtocolVersion, hello.ServerInfo))
+	c.setInfo(hello.info(hello.ProtocolVersion, hello.ServerInfo))
 	return c.notify(ctx, "notifications/initialized", map[string]any{})
 }
 
-func (c *Client) agree(info Info) {
+func (c *Client) setInfo(info Info) {
 	c.Info = info
 	if c.web != nil {
 		c.web.protocol.Store(&info.Protocol)

@@ -35,7 +35,7 @@ func connectStreamable(ctx context.Context, server config.MCPServer, log zerolog
 	transport := &mcp.StreamableClientTransport{Endpoint: server.URL, HTTPClient: web.client(), MaxEventSize: maxMessageBytes}
 	conn, err := transport.Connect(ctx)
 	if err != nil {
-		return nil, plainly(err)
+		return nil, unwrapTransportError(err)
 	}
 	return open(ctx, webConnection{conn, web.pool.CloseIdleConnections}, web, log)
 }
@@ -59,7 +59,7 @@ func connectSSE(ctx context.Context, server config.MCPServer, log zerolog.Logger
 		if ctx.Err() != nil {
 			err = context.Cause(ctx)
 		}
-		return nil, plainly(err)
+		return nil, unwrapTransportError(err)
 	}
 	return open(ctx, webConnection{conn, release}, nil, log)
 }
@@ -85,7 +85,7 @@ type webTransport struct {
 func newWebTransport(server config.MCPServer) (*webTransport, error) {
 	endpoint, err := url.Parse(server.URL)
 	if err != nil {
-		return nil, fmt.Errorf("bad url: %w", plainly(err))
+		return nil, fmt.Errorf("bad url: %w", unwrapTransportError(err))
 	}
 	pool := http.DefaultTransport.(*http.Transport).Clone()
 	pool.MaxIdleConnsPerHost = idleConnections
@@ -168,14 +168,15 @@ func (e *statusError) suggestsSSE() bool {
 	return e.code == http.StatusBadRequest || e.code == http.StatusNotFound || e.code == http.StatusMethodNotAllowed
 }
 
-// sessionLost also takes the 400 with which many servers meet a session that they have forgotten.
+// sessionLost reports whether the server has forgotten the session. The specification says 404, but many servers answer
+// 400.
 func (e *statusError) sessionLost() bool {
 	return e.code == http.StatusNotFound ||
 		e.code == http.StatusBadRequest && strings.Contains(strings.ToLower(e.text), "session")
 }
 
-// plainly drops the SDK's wrapping from an error, and with it the URL, which may hold a key.
-func plainly(err error) error {
+// unwrapTransportError drops the SDK's wrapping from an error, and with it the URL, which may hold a key.
+func unwrapTransportError(err error) error {
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		return failed.Err
 	}

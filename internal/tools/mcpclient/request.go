@@ -55,7 +55,7 @@ type exchange struct {
 
 type exchangeKey struct{}
 
-// exchangeOf returns a blank for a message that awaits no answer.
+// exchangeOf returns the context's exchange, or an unused one for a message that expects no answer.
 func exchangeOf(ctx context.Context) *exchange {
 	if found, ok := ctx.Value(exchangeKey{}).(*exchange); ok {
 		return found
@@ -152,7 +152,7 @@ func (c *Client) writeFailed(e *exchange, err error) error {
 		}
 		return status
 	}
-	err = plainly(err)
+	err = unwrapTransportError(err)
 	if !e.delivered.Load() {
 		c.end(err)
 	}
@@ -162,7 +162,8 @@ func (c *Client) writeFailed(e *exchange, err error) error {
 	return err
 }
 
-// cancel returns nil unless the server still answers, which it need not.
+// cancel asks the server to stop a request, and returns its response if one arrives within cancelGrace. A server need
+// not send one.
 func (c *Client) cancel(e *exchange) *jsonrpc.Response {
 	ctx, stop := context.WithTimeout(c.life, cancelGrace)
 	defer stop()
@@ -185,7 +186,7 @@ func (c *Client) notify(ctx context.Context, method string, params map[string]an
 	if err != nil {
 		return err
 	}
-	return plainly(c.conn.Write(ctx, &jsonrpc.Request{Method: method, Params: raw}))
+	return unwrapTransportError(c.conn.Write(ctx, &jsonrpc.Request{Method: method, Params: raw}))
 }
 
 func (c *Client) encode(e *exchange) (*jsonrpc.Request, error) {
@@ -209,7 +210,8 @@ func (c *Client) encode(e *exchange) (*jsonrpc.Request, error) {
 	return &jsonrpc.Request{ID: id, Method: e.method, Params: raw}, err
 }
 
-// resultOf tells a server's error from one that the transport made up for a broken stream.
+// resultOf returns a response's result or error. Only an error that the server sent becomes a *ServerError, and not one
+// that the transport made up for a broken stream.
 func resultOf(response *jsonrpc.Response) (json.RawMessage, error) {
 	if answer, ok := errors.AsType[*jsonrpc.Error](response.Error); ok {
 		return nil, &ServerError{Code: answer.Code, Message: answer.Message, Data: answer.Data}

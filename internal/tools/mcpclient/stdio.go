@@ -26,7 +26,7 @@ type process struct {
 	stdin  *os.File
 	stdout *os.File
 	lines  *bufio.Scanner
-	stderr *chatter
+	stderr *stderrLog
 	log    zerolog.Logger
 	// writing is held while a message goes out, which may be after its sender has given up.
 	writing chan struct{}
@@ -54,7 +54,7 @@ func startProcess(server config.MCPServer, log zerolog.Logger) (*process, error)
 
 	log = log.Sample(&zerolog.BurstSampler{Burst: linesPerSecond, Period: time.Second})
 	p := &process{
-		group: group, stdin: inWrite, stdout: outRead, lines: bufio.NewScanner(outRead), stderr: newChatter(log),
+		group: group, stdin: inWrite, stdout: outRead, lines: bufio.NewScanner(outRead), stderr: newStderrLog(log),
 		log: log, writing: make(chan struct{}, 1),
 	}
 	p.lines.Buffer(make([]byte, 64<<10), maxMessageBytes)
@@ -108,7 +108,7 @@ func (p *process) explainEnd(symptom string) error {
 	if err := p.group.Wait(); err != nil {
 		message += " (" + err.Error() + ")"
 	}
-	if words := p.stderr.lastWords(); words != "" {
+	if words := p.stderr.lastLines(); words != "" {
 		message += ": " + words
 	}
 	return errors.New(message)

@@ -168,16 +168,16 @@ func FuzzServerOutput(f *testing.F) {
 	f.Fuzz(func(t *testing.T, output []byte) {
 		client := &Client{changed: make(chan struct{}, 1)}
 		client.waiting = map[int64]*exchange{1: {request: request{progress: func(string, float64, float64) {}}}}
-		hear := func(message jsonrpc.Message) {
+		handleNotification := func(message jsonrpc.Message) {
 			if notification, ok := message.(*jsonrpc.Request); ok {
-				client.hear(notification)
+				client.handleNotification(notification)
 			} else if response := message.(*jsonrpc.Response); response.Result != nil && !json.Valid(response.Result) {
 				t.Errorf("took %q for a result", response.Result)
 			}
 		}
 		if message, ok := decodeLine(output); ok {
-			hear(message)
+			handleNotification(message)
 		}
-		readEvents(bytes.NewReader(output), hear)
+		readEvents(bytes.NewReader(output), handleNotification)
 	})
 }

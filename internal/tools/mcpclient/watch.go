@@ -19,15 +19,15 @@ const (
 	lastReopenPause  = 30 * time.Second
 )
 
-// watch keeps open whatever carries list_changed, until the server says that it has no such thing. On a legacy
-// stream transport the connection itself does.
+// watch keeps a stream open for list_changed notifications, until the server says that it offers none. Older servers on
+// stdio or SSE need no extra stream, since they notify on the connection itself.
 func (c *Client) watch() {
 	listen := c.subscribe
 	if !c.Info.modern() {
 		if c.web == nil {
 			return
 		}
-		listen = c.readSideStream
+		listen = c.readGETStream
 	}
 	// Each round ends with a stream that lasted, so that the next one starts again from the shortest pause.
 	for offered := true; offered && c.life.Err() == nil; {
@@ -49,8 +49,8 @@ func (c *Client) subscribe() (offered bool) {
 	return !refused
 }
 
-// readSideStream reads the GET stream of a streamable session, which the SDK opens only for its own client.
-func (c *Client) readSideStream() (offered bool) {
+// readGETStream reads the GET stream of a streamable session, which the SDK opens only for its own client.
+func (c *Client) readGETStream() (offered bool) {
 	get, err := http.NewRequestWithContext(c.life, http.MethodGet, c.web.endpoint.String(), nil)
 	if err != nil {
 		return false

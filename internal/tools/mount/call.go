@@ -21,10 +21,10 @@ func (m *mount) call(ctx context.Context, t tool, call *worker.Call) (schemas.An
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(m.running, cancel)()
-	if t.takesTurns {
+	if t.serial {
 		select {
-		case m.turn <- struct{}{}:
-			defer func() { <-m.turn }()
+		case m.serialSlot <- struct{}{}:
+			defer func() { <-m.serialSlot }()
 		case <-ctx.Done():
 			return schemas.Answer{Stopped: true}, nil
 		}
@@ -38,7 +38,7 @@ func (m *mount) call(ctx context.Context, t tool, call *worker.Call) (schemas.An
 
 // try sends the call once. If the session turns out to be over, the call did not run and may go to the next.
 func (m *mount) try(ctx context.Context, t tool, call *worker.Call) (answer schemas.Answer, sessionWasOver bool) {
-	live, failure := m.join(ctx, t)
+	live, failure := m.acquireSession(ctx, t)
 	if live == nil {
 		return schemas.Answer{Error: failure, Stopped: failure == nil}, false
 	}
@@ -67,9 +67,9 @@ func (m *mount) try(ctx context.Context, t tool, call *worker.Call) (answer sche
 	return answer, sessionWasOver
 }
 
-// join counts the call in on the current session, and waits for one while the server restarts. It returns neither a
-// session nor an error if the context ends first.
-func (m *mount) join(ctx context.Context, t tool) (*session, *schemas.Error) {
+// acquireSession adds the call to the current session's running calls, and waits for a session if the server is
+// restarting. It returns neither a session nor an error if the context ends first.
+func (m *mount) acquireSession(ctx context.Context, t tool) (*session, *schemas.Error) {
 	for {
 		m.mu.Lock()
 		now, changed := m.status, m.changed

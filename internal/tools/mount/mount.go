@@ -23,9 +23,9 @@ import (
 const (
 	// offerAgainAfter is the pause after a daemon refuses the source, as when its id belongs to another worker.
 	offerAgainAfter = 10 * time.Second
-	farewellTimeout = 2 * time.Second
-	// handoverWait lets an idle server free its ports and locks before its replacement starts.
-	handoverWait = 3 * time.Second
+	removalTimeout  = 2 * time.Second
+	// oldServerExitWait lets an idle server free its ports and locks before its replacement starts.
+	oldServerExitWait = 3 * time.Second
 )
 
 // mount is one source. It stays the same worker instance while the server behind it is restarted or reconfigured.
@@ -35,16 +35,15 @@ type mount struct {
 	log    zerolog.Logger
 	// running ends when calls are to stop.
 	running context.Context
-	// turn is held by the one call that is not read-only, on a server that takes those one at a time.
-	turn    chan struct{}
-	removed chan struct{}
+	// serialSlot is held by the running call that is not read-only, on a server that takes such calls one at a time.
+	serialSlot chan struct{}
+	removed    chan struct{}
 	// supervisors counts the current one, and earlier ones whose servers still drain.
 	supervisors sync.WaitGroup
 
 	mu           sync.Mutex
 	supervisor   *supervisor
 	status       status
-	refusal      error
 	entryNotices []string
 	changed      chan struct{} // closed, and replaced, when status changes
 }
@@ -52,8 +51,8 @@ type mount struct {
 func newMount(running context.Context, server config.MCPServer, log zerolog.Logger) *mount {
 	m := &mount{
 		id: server.SourceID(), source: worker.NewSource(server.SourceID(), "", ""), running: running,
-		log:  log.With().Str("mcp_server", server.Name).Logger(),
-		turn: make(chan struct{}, 1), removed: make(chan struct{}), changed: make(chan struct{}),
+		log:        log.With().Str("mcp_server", server.Name).Logger(),
+		serialSlot: make(chan struct{}, 1), removed: make(chan struct{}), changed: make(chan struct{}),
 	}
 	m.configure(server)
 	return m
@@ -74,21 +73,22 @@ func (m *mount) configure(server config.MCPServer) {
 	}
 	previous, next := m.supervisor, newSupervisor(m, server)
 	m.supervisor = next
-	m.setStatus(status{offer: m.status.offer.under(server)})
+	m.setStatus(status{offer: m.status.offer.filteredBy(server)})
 	m.supervisors.Go(func() {
 		defer close(next.done)
 		if previous != nil {
 			previous.stop()
 			select {
 			case <-previous.done:
-			case <-time.After(handoverWait):
+			case <-time.After(oldServerExitWait):
 			}
 		}
 		next.run()
 	})
 }
 
-// remove takes the tools out of the catalog, where a source that merely went away would keep them.
+// remove announces the source with no tools and then stops it. The catalog would keep the tools of a source that only
+// disconnected.
 func (m *mount) remove() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -100,20 +100,20 @@ func (m *mount) remove() {
 // serve offers the source until it is removed or the context ends, and returns once the server has ended too.
 func (m *mount) serve(ctx context.Context, nc *nats.Conn, shared []worker.Option) {
 	ctx, withdraw := context.WithCancel(ctx)
-	var farewell sync.WaitGroup
-	farewell.Go(func() {
+	var removal sync.WaitGroup
+	removal.Go(func() {
 		defer withdraw()
 		select {
 		case <-ctx.Done():
 		case <-m.removed:
-			brief, cancel := context.WithTimeout(ctx, farewellTimeout)
+			brief, cancel := context.WithTimeout(ctx, removalTimeout)
 			defer cancel()
 			_ = m.source.Announced(brief)
 		}
 	})
 	// The drain has no limit of its own: calls have their timeouts, and Close ends them through m.running.
 	options := append([]worker.Option{
-		worker.DrainTimeout(math.MaxInt64 / 2), worker.OnAnnounce(m.judged),
+		worker.DrainTimeout(math.MaxInt64 / 2), worker.OnAnnounce(m.onAnnounce),
 		worker.Logger(slog.New(zerolog.NewSlogHandler(m.log))),
 	}, shared...)
 	connected := func(error) bool { return !nc.IsClosed() }
@@ -125,24 +125,24 @@ func (m *mount) serve(ctx context.Context, nc *nats.Conn, shared []worker.Option
 		return err
 	})
 	withdraw()
-	farewell.Wait()
+	removal.Wait()
 	m.mu.Lock()
 	m.supervisor.stop()
 	m.mu.Unlock()
 	m.supervisors.Wait()
 }
 
-func (m *mount) judged(_ []string, refusal error) {
+// onAnnounce marks the source as failed if the daemon refused its tools.
+func (m *mount) onAnnounce(_ []string, refusal error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.refusal = refusal
 	// Otherwise the catalog would go on showing what it last accepted, such as that the server is connecting.
 	if len(m.status.tools()) > 0 && (bus.Refused(refusal, schemas.CodeTooLarge) || bus.Refused(refusal, schemas.CodeInvalidRequest)) {
 		m.setStatus(status{failure: "the daemon refused its tools: " + refusal.Error()})
 	}
 }
 
-// publish is how a supervisor reports. One that has been stopped or replaced no longer speaks for the source.
+// publish sets the status that a supervisor reports, unless that supervisor has been stopped or replaced.
 func (m *mount) publish(from *supervisor, next status) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -154,11 +154,11 @@ func (m *mount) publish(from *supervisor, next status) {
 	}
 }
 
-// setStatus needs the lock.
+// setStatus stores the status and announces the tools that go with it. The caller must hold mu.
 func (m *mount) setStatus(next status) {
 	next.entryNotices = m.entryNotices
-	logged := m.status.standingNotices()
-	for _, notice := range next.standingNotices() {
+	logged := m.status.persistentNotices()
+	for _, notice := range next.persistentNotices() {
 		if !slices.Contains(logged, notice) {
 			m.log.Warn().Msg(notice)
 		}
@@ -180,13 +180,14 @@ func (m *mount) setStatus(next status) {
 	m.changed = make(chan struct{})
 }
 
-func (m *mount) settled(ctx context.Context) error {
+// awaitFirstOutcome waits until the server has connected or failed, and a daemon has been told.
+func (m *mount) awaitFirstOutcome(ctx context.Context) error {
 	for {
 		m.mu.Lock()
 		state, changed := m.status.state(), m.changed
 		m.mu.Unlock()
 		if state != schemas.SourcePending {
-			_ = m.source.Announced(ctx) // a refusal is in the report
+			_ = m.source.Announced(ctx) // A refusal is logged, and need not be waited out.
 			return ctx.Err()
 		}
 		select {
@@ -195,14 +196,4 @@ func (m *mount) settled(ctx context.Context) error {
 			return ctx.Err()
 		}
 	}
-}
-
-func (m *mount) report() Report {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	report := m.status.report(m.supervisor.server)
-	if m.refusal != nil {
-		report.State, report.Failure = schemas.SourceFailed, "the daemon refused it: "+m.refusal.Error()
-	}
-	return report
 }

@@ -40,8 +40,8 @@ type tool struct {
 	schemas.Tool
 	// remote is the server's name for it.
 	remote string
-	// takesTurns says that a call waits for the server's other such calls.
-	takesTurns bool
+	// serial says that the tool's calls need the mount's serialSlot.
+	serial bool
 	// place is where the server worked when the tool was announced.
 	place string
 	// declared is what its _meta restricts.
@@ -103,8 +103,9 @@ func newOffer(server config.MCPServer, info mcpclient.Info, listing mcpclient.Li
 	return o
 }
 
-// under is what stays listed of an offer while its server starts with a new config: whatever that does not withhold.
-func (o *offer) under(server config.MCPServer) *offer {
+// filteredBy returns the tools that stay listed while the server restarts with a new config, which are those that the
+// new config does not withhold.
+func (o *offer) filteredBy(server config.MCPServer) *offer {
 	if o == nil {
 		return nil
 	}
@@ -131,7 +132,8 @@ func (o *offer) add(t tool) error {
 	return nil
 }
 
-// has reports whether a tool still means the same. Its wording may have changed.
+// has reports whether the offer still has the tool with the same schema, hints and place. Its description may have
+// changed.
 func (o *offer) has(t tool) bool {
 	i, listed := o.byName[t.Name]
 	return listed && o.tools[i].remote == t.remote && bytes.Equal(o.tools[i].InputSchema, t.InputSchema) &&
@@ -173,7 +175,7 @@ func newTool(server config.MCPServer, raw json.RawMessage) (tool, error) {
 		},
 	}
 	t.TimeoutMS = timeoutOf(server, t)
-	t.takesTurns = server.IsLocal() && !server.Parallel && (hints.ReadOnly == nil || !*hints.ReadOnly)
+	t.serial = server.IsLocal() && !server.Parallel && (hints.ReadOnly == nil || !*hints.ReadOnly)
 	// A tool does without an output schema that is broken, or that is not of an object.
 	if isObject(listed.OutputSchema) && catalog.CheckInputSchema(listed.OutputSchema, maxSchemaDepth) == nil {
 		t.OutputSchema = listed.OutputSchema

@@ -7,7 +7,8 @@ import (
 	"github.com/toolbus/toolbus/internal/config"
 )
 
-// shortestSecret spares values such as "1" and "debug", which would blot out the message.
+// shortestSecret keeps short values such as "1" and "debug" from being redacted, which would make the message
+// unreadable.
 const shortestSecret = 8
 
 // redact takes what may be a key out of a server's failure, which every agent may read.

@@ -70,20 +70,11 @@ func (s *Set) Update(servers []config.MCPServer) {
 // Wait returns when each server has connected or failed, and a daemon has heard so, or with the context's error.
 func (s *Set) Wait(ctx context.Context) error {
 	for _, m := range s.current() {
-		if err := m.settled(ctx); err != nil {
+		if err := m.awaitFirstOutcome(ctx); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// Reports describes each server, in config order.
-func (s *Set) Reports() []Report {
-	var reports []Report
-	for _, m := range s.current() {
-		reports = append(reports, m.report())
-	}
-	return reports
 }
 
 // Close lets running calls finish until the context ends, cancels the rest, and ends every server.

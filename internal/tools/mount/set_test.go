@@ -46,6 +46,15 @@ func start(t *testing.T, servers ...config.MCPServer) *Set {
 	return set
 }
 
+func reportsOf(set *Set) (reports []Report) {
+	for _, m := range set.current() {
+		m.mu.Lock()
+		reports = append(reports, m.status.report(m.supervisor.server))
+		m.mu.Unlock()
+	}
+	return reports
+}
+
 // allow returns what runs the first tool of the first server, as it is defined now.
 func allow(set *Set, arguments string) func() schemas.Answer {
 	m := set.current()[0]
@@ -62,7 +71,7 @@ func TestWaitEndsWhenEachServerIsReadyOrHasFailed(t *testing.T) {
 	t.Parallel()
 	good := mcptest.New(t, mcptest.Script{Tools: mcptest.Tools("echo")}).Config("good")
 	set := start(t, good, config.MCPServer{Name: "bad", Problem: "no url"}, config.MCPServer{Name: "off", Disabled: true})
-	reports := set.Reports()
+	reports := reportsOf(set)
 	if len(reports) != 2 || reports[0].State != schemas.SourceReady || !slices.Equal(reports[0].Tools, []string{"good__echo"}) ||
 		reports[1].State != schemas.SourceFailed || reports[1].Failure != "no url" {
 		t.Errorf("reports: %+v", reports)
@@ -74,7 +83,7 @@ func TestToolsThatTheDaemonRefusesAreAFailure(t *testing.T) {
 	server := func(tools ...string) config.MCPServer {
 		return mcptest.New(t, mcptest.Script{Tools: mcptest.Tools(tools...)}).Config(strings.Join(tools, ""))
 	}
-	reports := start(t, server("a", "b"), server("a", "b", "c")).Reports()
+	reports := reportsOf(start(t, server("a", "b"), server("a", "b", "c")))
 	if reports[0].State != schemas.SourceReady || !strings.Contains(reports[1].Failure, "too_large") || len(reports[1].Tools) > 0 {
 		t.Errorf("reports: %+v", reports)
 	}

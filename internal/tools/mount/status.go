@@ -14,7 +14,7 @@ import (
 	"github.com/toolbus/toolbus/schemas"
 )
 
-// Report is how a server stands.
+// Report describes a server's state and its tools.
 type Report struct {
 	Name    string              `json:"name"`
 	Source  string              `json:"source"`
@@ -31,9 +31,9 @@ type Report struct {
 type status struct {
 	session *session
 	failure string
-	// offer is the last that is known, which outlasts its session.
+	// offer is the latest known list of tools, which is kept after its session ends.
 	offer *offer
-	// notice is news of the connection, as opposed to the offer's.
+	// notice is about the connection. The offer has its own notices about the tools.
 	notice string
 	// entryNotices are those about the server's entry in the config.
 	entryNotices []string
@@ -57,8 +57,8 @@ func (s status) tools() []tool {
 	return s.offer.tools
 }
 
-// standingNotices last for as long as the entry and the list of tools stay the same.
-func (s status) standingNotices() []string {
+// persistentNotices last for as long as the entry and the list of tools stay the same.
+func (s status) persistentNotices() []string {
 	if s.offer == nil {
 		return slices.Clone(s.entryNotices)
 	}
@@ -66,7 +66,7 @@ func (s status) standingNotices() []string {
 }
 
 func (s status) notices() []string {
-	notices := s.standingNotices()
+	notices := s.persistentNotices()
 	if s.notice != "" {
 		notices = append(notices, s.notice)
 	}

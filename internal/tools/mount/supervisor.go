@@ -18,8 +18,8 @@ import (
 const (
 	// answerTimeout bounds the handshake, and each listing. A first run of npx or uvx downloads the server.
 	answerTimeout = time.Minute
-	// The first session, and one that lasted steadyAfter, is replaced at once. Otherwise the pause doubles, up to the longest.
-	steadyAfter    = time.Minute
+	// The first session, and one that lasted stableAfter, is replaced at once. Otherwise the pause doubles, up to the longest.
+	stableAfter    = time.Minute
 	shortestPause  = 500 * time.Millisecond
 	longestPause   = 30 * time.Second
 	burstWindow    = 50 * time.Millisecond
@@ -54,6 +54,8 @@ func newSupervisor(m *mount, server config.MCPServer) *supervisor {
 	return s
 }
 
+// run connects to the server, and reconnects whenever the session ends. It keeps its own backoff, because the length of
+// the next pause also decides whether the source is shown as reconnecting or as failed.
 func (s *supervisor) run() {
 	var wait time.Duration
 	var lastError string
@@ -66,7 +68,7 @@ func (s *supervisor) run() {
 		}
 		if live == nil {
 			wait = max(wait, shortestPause)
-		} else if time.Since(began) > steadyAfter {
+		} else if time.Since(began) > stableAfter {
 			wait = 0
 		}
 		if s.ctx.Err() == nil {
@@ -90,7 +92,7 @@ func (s *supervisor) run() {
 }
 
 func (s *supervisor) drain(live *session) {
-	// Calls join a session under the lock, and none does once it is not the mount's.
+	// Calls join the mount's session under the lock, so none can join this one after it is unset here.
 	s.mount.mu.Lock()
 	if s.mount.status.session == live {
 		s.mount.status.session = nil

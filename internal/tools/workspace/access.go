@@ -41,7 +41,8 @@ func (w *Workspace) planAccess(name string, access access) (schemas.Plan, error)
 	return schemas.Plan{Permissions: access.permissions(path)}, nil
 }
 
-// authorise resolves a name afresh, since a link may have changed after the plan, and holds it to what was allowed.
+// authorise resolves a name again, because a link may have changed since the call was planned. It fails unless the
+// call's permissions cover the result.
 func (w *Workspace) authorise(call *worker.Call, name string, access access) (tree.Path, error) {
 	path, err := w.tree.Resolve(name)
 	if errors.Is(err, tree.ErrOutside) || errors.Is(err, tree.ErrHidden) {

@@ -19,16 +19,18 @@ type change interface {
 // changed is the outcome of a change.
 type changed struct {
 	after version
-	// basis is a fingerprint of what the change replaces, and serves as its precondition.
-	basis   string
-	summary string
+	// precondition is a fingerprint of what the change replaces. The call fails if that is no longer what was
+	// previewed.
+	precondition string
+	summary      string
 }
 
-// basisOfFailure is the precondition of a change that a person was told would fail. No change has it as its basis.
-const basisOfFailure = "fails"
+// preconditionOfFailure is given to a change whose preview said that it would fail. It matches no real fingerprint, so
+// the change cannot then succeed unseen.
+const preconditionOfFailure = "fails"
 
-// planChange previews a change on the file as the batch's earlier calls will leave it. Whatever the file holds, it
-// succeeds: its errors reach the agent, who may not be allowed to learn that.
+// planChange previews a change to the file as the batch's earlier calls will leave it. It never fails because of the
+// file's content: a plan's error goes to the agent, which may not be allowed to read the file.
 func (w *Workspace) planChange(request *schemas.PlanRequest, change change) (schemas.Plan, error) {
 	encoding, err := change.encoding()
 	if err != nil {
@@ -48,14 +50,14 @@ func (w *Workspace) planChange(request *schemas.PlanRequest, change change) (sch
 	}
 	switch {
 	case err == nil:
-		plan.Preview, plan.Precondition = previewChange(path.Real, before, outcome.after, encoding), outcome.basis
+		plan.Preview, plan.Precondition = previewChange(path.Real, before, outcome.after, encoding), outcome.precondition
 		plan.Warning = hardLinkNote(path)
 	case afterCommand:
 		plan.Preview = previewText("There is no diff to show until an earlier command has run. As things stand, %s", fileError(path.Name, err))
 	default:
-		plan.Preview, plan.Precondition = previewText("This will fail with %s", fileError(path.Name, err)), basisOfFailure
-		// Nobody should be asked to allow a write that is refused. All that is left of the call is to say why, which
-		// tells something about the file, so it needs what a read does.
+		plan.Preview, plan.Precondition = previewText("This will fail with %s", fileError(path.Name, err)), preconditionOfFailure
+		// Nobody should be asked to approve a write that will be refused. The call will only report why, and since that
+		// reveals something about the file, it needs permission to read.
 		if isEncodingError(err) {
 			plan.Permissions = reading.permissions(path)
 		}
@@ -63,8 +65,8 @@ func (w *Workspace) planChange(request *schemas.PlanRequest, change change) (sch
 	return plan, nil
 }
 
-// hardLinkNote tells of the names that a change leaves behind. Writing through to them would change files that the
-// call has no permission for, and that may lie outside the workspace, as a package manager's store does.
+// hardLinkNote warns that the file's other hard links keep the old content. Writing through them would change files
+// that the call has no permission for, and that may lie outside the workspace, as a package manager's store does.
 func hardLinkNote(path tree.Path) string {
 	others := path.OtherLinks()
 	if others == 0 {
@@ -126,7 +128,7 @@ func (w *Workspace) makeChange(ctx context.Context, call *worker.Call, change ch
 		return "", fileError(name, err)
 	case outcome.after.equal(before): // as when a write is repeated after a crash
 		outcome.summary = "already has this content"
-	case call.Precondition != "" && call.Precondition != outcome.basis:
+	case call.Precondition != "" && call.Precondition != outcome.precondition:
 		return "", schemas.Errorf(schemas.CodePermissionChanged,
 			"%q is no longer as it was in the diff that was approved, so it was left alone: read it again", name)
 	case ctx.Err() != nil:

@@ -18,9 +18,9 @@ import (
 const (
 	// maxCommand is the longest argument that Linux passes to a program.
 	maxCommand = 128<<10 - 1
-	// stopGrace and two lingers add up to well within the 2 s that a cancelled call has to answer.
-	stopGrace = 750 * time.Millisecond
-	linger    = 100 * time.Millisecond
+	// stopGrace plus twice outputGrace stays well within the 2 s that a cancelled call has to answer.
+	stopGrace   = 750 * time.Millisecond
+	outputGrace = 100 * time.Millisecond
 )
 
 type commandIn struct {
@@ -64,7 +64,7 @@ func (w *Workspace) runCommand(ctx context.Context, call *worker.Call, in comman
 	if err != nil {
 		return commandOut{}, schemas.Errorf(codeCannotRun, "%s", err)
 	}
-	group, err := w.shell.start(in.Command, w.reach.Load(), output.stdout.writer, output.stderr.writer)
+	group, err := w.shell.start(in.Command, w.allowances.Load(), output.stdout.writer, output.stderr.writer)
 	output.follow()
 	if err != nil {
 		output.finish()
@@ -72,7 +72,7 @@ func (w *Workspace) runCommand(ctx context.Context, call *worker.Call, in comman
 	}
 	exited := awaitExit(ctx, group)
 	if exited {
-		output.await(linger) // for a filter, as in "> >(tee log)", that is a moment behind
+		output.await(outputGrace) // for a filter, as in "> >(tee log)", that is a moment behind
 	}
 	group.End(stopGrace)
 	stdout, stderr := output.finish()
@@ -81,7 +81,7 @@ func (w *Workspace) runCommand(ctx context.Context, call *worker.Call, in comman
 		note = "The output is not UTF-8, and has U+FFFD in place of the other bytes. Pipe it through iconv, or use read_file with encoding."
 	}
 	if !exited {
-		// Where a command had got to is what tells a model why it hung.
+		// The output so far helps a model to see why the command hung.
 		if printed := stdout + stderr; printed != "" {
 			call.AddContent(schemas.Content{Type: "text", Text: printed})
 		}

@@ -33,8 +33,8 @@ func (in editIn) check() error {
 	return checkPath(in.Path)
 }
 
-// apply rests only on the lines that it touches. A change elsewhere in the file loses nothing and alters nothing
-// that the person approved, so it should not cost them another prompt.
+// apply takes its precondition only from the lines that it touches. A change elsewhere in the file does not alter what
+// the person approved, so it should not cause another prompt.
 func (in editIn) apply(before version) (changed, error) {
 	if err := in.check(); err != nil {
 		return changed{}, err
@@ -52,7 +52,7 @@ func (in editIn) apply(before version) (changed, error) {
 		return changed{}, err
 	}
 	return changed{
-		after: version{exists: true, data: edited.Bytes()}, basis: digest([]byte(edited.Touched)),
+		after: version{exists: true, data: edited.Bytes()}, precondition: digest([]byte(edited.Touched)),
 		summary: count(edited.Replacements, "replacement"),
 	}, nil
 }

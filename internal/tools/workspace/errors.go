@@ -47,7 +47,8 @@ var fileErrors = []struct {
 	{text.ErrNoMatch, codeNoMatch, ": read the file, and copy the text exactly, with its indentation"},
 }
 
-// fileError words a failure on the named file for the model. It passes on any other error, such as a context's.
+// fileError turns a failure on the named file into an error that a model can act on. It returns any other error, such
+// as a context's, unchanged.
 func fileError(name string, err error) error {
 	for _, known := range fileErrors {
 		if errors.Is(err, known.cause) {

@@ -55,7 +55,7 @@ func longestLiteral(pattern string) (longest string) {
 	return longest
 }
 
-func (all exceptions) hold(name string) bool {
+func (all exceptions) match(name string) bool {
 	lower := strings.ToLower(name)
 	return slices.ContainsFunc(all, func(e exception) bool {
 		return strings.Contains(lower, e.literal) &&

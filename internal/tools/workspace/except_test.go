@@ -21,7 +21,7 @@ func FuzzExceptions(f *testing.F) {
 			return
 		}
 		except := newExceptions([]schemas.Permission{{Except: []string{pattern}}}, "/ws")
-		if want := !doublestar.ValidatePattern(pattern) || doublestar.MatchUnvalidated(pattern, name); want && !except.hold(name) {
+		if want := !doublestar.ValidatePattern(pattern) || doublestar.MatchUnvalidated(pattern, name); want && !except.match(name) {
 			t.Errorf("%q lets %q through", pattern, name)
 		}
 	})

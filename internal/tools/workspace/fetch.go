@@ -56,7 +56,7 @@ func (w *Workspace) fetchURL(ctx context.Context, call *worker.Call, in fetchIn)
 		return fetchOut{}, err
 	}
 	page, err := fetch.Get(ctx, target, fetch.Options{
-		PrivateNetworks: w.reach.Load().privateNetworks, Redirect: askOnNewDomain(ctx, call, target),
+		PrivateNetworks: w.allowances.Load().privateNetworks, Redirect: askOnNewDomain(ctx, call, target),
 	})
 	if err != nil {
 		return fetchOut{}, fetchError(ctx, err)

@@ -94,7 +94,7 @@ func (p *outputPipe) drain() {
 	if _, err := io.Copy(&p.transcript, p.reader); errors.Is(err, os.ErrDeadlineExceeded) {
 		// A deadline stops a read even when data is waiting, so take what the pipe still holds.
 		rest := make([]byte, maxPipeBuffer)
-		_ = p.reader.SetReadDeadline(time.Now().Add(linger))
+		_ = p.reader.SetReadDeadline(time.Now().Add(outputGrace))
 		n, _ := p.reader.Read(rest)
 		_, _ = p.transcript.Write(rest[:n])
 	}

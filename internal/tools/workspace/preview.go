@@ -41,7 +41,7 @@ func previewChange(name string, before, after version, encoding text.Encoding) *
 	if !before.exists {
 		oldLabel = "/dev/null"
 	}
-	// Not udiff.Unified, which exits the program on an error.
+	// udiff.Unified is avoided because it exits the program on an error.
 	diff, err := udiff.ToUnified(oldLabel, newLabel, old, udiff.Lines(old, to.Plain()), udiff.DefaultContextLines)
 	switch {
 	case err != nil:

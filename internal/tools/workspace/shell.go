@@ -32,7 +32,8 @@ type shell struct {
 	// sandbox describes the sandbox, or noSandbox says why there is none.
 	sandbox   string
 	noSandbox error
-	// ownTemp stands in for a temp folder that the sandbox freezes.
+	// ownTemp replaces the system's temp folder when that holds a hidden file, since the sandbox then lets no command
+	// create files in it.
 	ownTemp string
 }
 
@@ -84,17 +85,18 @@ func (s *shell) frozenWarning() string {
 		"or in another folder above that path. Move it out of the workspace to lift this.", path)
 }
 
-func (s *shell) start(line string, reach *reach, stdout, stderr *os.File) (*procgroup.Group, error) {
+func (s *shell) start(line string, allowances *allowances, stdout, stderr *os.File) (*procgroup.Group, error) {
 	cmd := exec.Command(s.program, "-c", "--", line)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = s.dir, stdout, stderr
-	cmd.Env = append([]string{"TERM=dumb", "GIT_TERMINAL_PROMPT=0"}, procgroup.Env(slices.Concat(toolchainVariables, reach.env)...)...)
+	cmd.Env = append([]string{"TERM=dumb", "GIT_TERMINAL_PROMPT=0"}, procgroup.Env(slices.Concat(toolchainVariables, allowances.env)...)...)
 	if s.ownTemp != "" {
 		cmd.Env = append(cmd.Env, "TMPDIR="+s.ownTemp)
 	}
 	if s.noSandbox == nil {
-		// Built afresh each time, since the rules name the entries of frozen folders one by one.
+		// The rules are built for each command, because they list the current entries of each folder that holds a
+		// hidden file.
 		release, err := sandbox.Confine(cmd, sandbox.Rules{
-			Writable: slices.Concat([]string{s.dir}, s.scratch, reach.writable), Hidden: hidden.Look(s.hidden),
+			Writable: slices.Concat([]string{s.dir}, s.scratch, allowances.writable), Hidden: hidden.Look(s.hidden),
 		})
 		if err != nil {
 			return nil, err

@@ -21,7 +21,7 @@ func BenchmarkShell(b *testing.B) {
 				shell.noSandbox = errors.ErrUnsupported
 			}
 			for b.Loop() {
-				group, err := shell.start("true", &reach{}, os.Stdout, os.Stderr)
+				group, err := shell.start("true", &allowances{}, os.Stdout, os.Stderr)
 				if err != nil {
 					b.Fatal(err)
 				}

@@ -44,12 +44,13 @@ func (f filter) matches(entry tree.Entry) bool {
 
 // omissions is what a walk left out.
 type omissions struct {
-	// heldBack counts whether or not the filter matches, or the count would give away names.
+	// heldBack counts the files that policy hides. It ignores the filter, because otherwise a model could learn their
+	// names by trying patterns.
 	heldBack   int
 	unreadable int
 	bulky      []string
-	// misnamed have names that are not UTF-8. JSON would turn such a name into that of another file.
-	misnamed fileNames
+	// invalidNames have names that are not UTF-8. JSON would turn such a name into that of another file.
+	invalidNames fileNames
 }
 
 // maxNamed is how many files a note names.
@@ -86,13 +87,13 @@ func (o omissions) notes() []string {
 	if len(o.bulky) > 0 {
 		notes = append(notes, fmt.Sprintf("Did not look inside %s: name one in path to do so.", strings.Join(o.bulky, ", ")))
 	}
-	if o.misnamed.count > 0 {
-		notes = append(notes, fmt.Sprintf("Left out names that are not UTF-8, which only run_command can reach: %s.", o.misnamed))
+	if o.invalidNames.count > 0 {
+		notes = append(notes, fmt.Sprintf("Left out names that are not UTF-8, which only run_command can reach: %s.", o.invalidNames))
 	}
 	return notes
 }
 
-// walk visits what the filter matches below a name, less what the call's permissions hold back.
+// walk visits the entries below a path that match the filter, except those that the call's permissions exclude.
 func (w *Workspace) walk(ctx context.Context, call *worker.Call, name string, filter filter, visit func(tree.Entry) error) (omissions, error) {
 	start, err := w.authorise(call, name, walking)
 	if err != nil {
@@ -103,7 +104,7 @@ func (w *Workspace) walk(ctx context.Context, call *worker.Call, name string, fi
 	heldFolder := "" // the walk is depth first, so what follows a folder is inside it
 	left.unreadable, err = start.Walk(ctx, func(entry tree.Entry) error {
 		inHeld := heldFolder != "" && strings.HasPrefix(entry.Real, heldFolder)
-		if inHeld || except.hold(entry.Real) || entry.Name != entry.Real && except.hold(entry.Name) {
+		if inHeld || except.match(entry.Real) || entry.Name != entry.Real && except.match(entry.Name) {
 			if !entry.Type.IsDir() {
 				left.heldBack++
 			} else if !inHeld {
@@ -113,7 +114,7 @@ func (w *Workspace) walk(ctx context.Context, call *worker.Call, name string, fi
 		}
 		if !utf8.ValidString(entry.Name) {
 			if entry.Type.IsDir() || filter.matches(entry) {
-				left.misnamed.add(entry.Name)
+				left.invalidNames.add(entry.Name)
 			}
 			return fs.SkipDir
 		}

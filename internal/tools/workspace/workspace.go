@@ -1,4 +1,5 @@
-// Package workspace is the source of the tools that work on one folder: its files, commands run in it, and the web.
+// Package workspace provides the tools that read and change the files of one folder, run commands in it, and fetch web
+// pages. They are listed in tools.go, and are served as an ordinary worker's source.
 package workspace
 
 import (
@@ -32,11 +33,11 @@ type Options struct {
 
 // Workspace holds what the tools share.
 type Workspace struct {
-	tree   *tree.Tree
-	shell  *shell
-	reach  atomic.Pointer[reach]
-	source *worker.Source
-	log    zerolog.Logger
+	tree       *tree.Tree
+	shell      *shell
+	allowances atomic.Pointer[allowances]
+	source     *worker.Source
+	log        zerolog.Logger
 }
 
 // New opens a workspace. The caller serves its Source, and closes it when that has ended.
@@ -86,11 +87,11 @@ func (w *Workspace) Sandbox() (description string, ok bool) {
 
 // Reconfigure applies to the calls that start after it. An entry that makes no sense is logged, and allows nothing.
 func (w *Workspace) Reconfigure(section config.Workspace) {
-	reach, err := newReach(section)
+	allowances, err := newAllowances(section)
 	if err != nil {
 		w.log.Warn().Err(err).Msg("part of the workspace config is ignored")
 	}
-	w.reach.Store(reach)
+	w.allowances.Store(allowances)
 }
 
 // Close releases the folder.

@@ -42,7 +42,7 @@ func (in writeIn) apply(before version) (changed, error) {
 	if in.Encoding != "" {
 		summary += " in " + encoding.String()
 	}
-	return changed{after: version{exists: true, data: data}, basis: before.fingerprint(), summary: summary}, nil
+	return changed{after: version{exists: true, data: data}, precondition: before.fingerprint(), summary: summary}, nil
 }
 
 func (w *Workspace) planWrite(_ context.Context, request *schemas.PlanRequest, in writeIn) (schemas.Plan, error) {

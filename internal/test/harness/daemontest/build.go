@@ -40,7 +40,7 @@ func Main(m *testing.M) {
 func Binary(t testing.TB) string {
 	t.Helper()
 	if path := os.Getenv("TOOLBUS_TEST_BINARY"); path != "" {
-		// Go test notes this look, and so does not repeat a cached pass for another binary.
+		// The test cache records this call, so a cached pass is not reused for another binary.
 		if _, err := os.Stat(path); err != nil {
 			t.Fatal(err)
 		}
@@ -95,8 +95,8 @@ func compile(root, pkg, path string, flags []string) error {
 	return nil
 }
 
-// dependOnSources lists every folder, which go test notes. Otherwise it would repeat a cached pass after a change to
-// code that only the binary links.
+// dependOnSources reads every folder, so that the test cache depends on the whole checkout. Otherwise a cached pass
+// would be reused after a change to code that only the binary links.
 func dependOnSources(root string) {
 	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && path != root && entry.IsDir() && (entry.Name() == "node_modules" || strings.HasPrefix(entry.Name(), ".")) {

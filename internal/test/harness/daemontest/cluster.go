@@ -125,7 +125,7 @@ func (c *Cluster) reloadNodes() {
 	for _, node := range c.Nodes {
 		// A new account's requests cross only after the second reload.
 		for reloads := 0; reloads < 2 && node.Running(); reloads++ {
-			node.logsAgain(serverReloaded, func() { node.Signal(syscall.SIGHUP) })
+			node.waitForNewLog(serverReloaded, func() { node.Signal(syscall.SIGHUP) })
 		}
 	}
 }
@@ -139,10 +139,10 @@ func (c *Cluster) writeAccounts(env ...string) {
 func (n *Node) Restart() {
 	n.t.Helper()
 	n.Kill()
-	n.logsAgain(serverReady, n.Launch)
+	n.waitForNewLog(serverReady, n.Launch)
 }
 
-func (n *Node) logsAgain(text string, cause func()) {
+func (n *Node) waitForNewLog(text string, cause func()) {
 	n.t.Helper()
 	before := strings.Count(n.Log(), text)
 	cause()

@@ -65,7 +65,7 @@ func WithTLS(certPath, keyPath string) Option {
 func Start(t testing.TB, options ...Option) *Daemon {
 	t.Helper()
 	d := configure(t, options)
-	d.forgetLocal()
+	d.removeLocalFile()
 	d.Process = Spawn(t, d.serveEnv, Binary(t), d.serveArgs...)
 	d.awaitReady()
 	return d
@@ -109,7 +109,7 @@ func configure(t testing.TB, options []Option) *Daemon {
 func (d *Daemon) Restart(env ...string) {
 	d.t.Helper()
 	d.Kill()
-	d.forgetLocal()
+	d.removeLocalFile()
 	d.env = append(d.env, env...)
 	d.Launch()
 	d.awaitReady()
@@ -124,8 +124,8 @@ func (d *Daemon) SetConfig(text string) {
 	saveFile(d.t, d.ConfigPath, text)
 }
 
-// forgetLocal removes what a killed daemon left, which would pass for readiness.
-func (d *Daemon) forgetLocal() { _ = os.Remove(filepath.Join(d.DataDir, bus.LocalFile)) }
+// removeLocalFile removes the local.json that a killed daemon left, which would make the next one seem ready.
+func (d *Daemon) removeLocalFile() { _ = os.Remove(filepath.Join(d.DataDir, bus.LocalFile)) }
 
 func (d *Daemon) awaitReady() {
 	d.t.Helper()

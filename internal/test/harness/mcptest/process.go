@@ -89,13 +89,13 @@ func (p *process) handle(r request, script Script) {
 			response = object{"error": object{"code": -32601, "message": "no such method"}}
 			break
 		}
-		p.pass(script.InitializeGate)
+		p.waitForGate(script.InitializeGate)
 		response = object{"result": object{
 			"protocolVersion": "2025-06-18", "capabilities": object{"tools": object{"listChanged": true}},
 			"serverInfo": object{"name": "mcptest", "version": "1"}, "instructions": "Mind the gap.",
 		}}
 	case "tools/list":
-		p.pass(script.ListGate)
+		p.waitForGate(script.ListGate)
 		response = object{"result": page(script, r.Params.Cursor)}
 	case "tools/call":
 		if script.Noisy {
@@ -151,7 +151,7 @@ func (p *process) call(r request, script Script, send func(object)) object {
 		}
 		return object{"result": in.Result}
 	case "wait":
-		p.pass(in.Gate)
+		p.waitForGate(in.Gate)
 	case "obey":
 		return nil
 	case "exit":
@@ -171,7 +171,7 @@ func (p *process) call(r request, script Script, send func(object)) object {
 	return object{"result": object{"content": text(r.Params.Name)}}
 }
 
-func (p *process) pass(gate string) {
+func (p *process) waitForGate(gate string) {
 	for gate != "" {
 		if _, err := os.Stat(gatePath(p.dir, gate)); err == nil {
 			return

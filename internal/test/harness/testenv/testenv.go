@@ -1,5 +1,6 @@
-// Package testenv finds what tests need from outside the module. A test that lacks something is skipped with a
-// message, but fails under CI, where a silent skip would hide it for good.
+// Package testenv provides what tests need from outside the module: programs, npm packages, public data and
+// certificates. A test that lacks something is skipped with a message, but fails under CI, where nobody would notice a
+// skip.
 package testenv
 
 import (

@@ -116,7 +116,8 @@ func Get(ctx context.Context, target *url.URL, options Options) (Page, error) {
 func newClient(options Options) *http.Client {
 	dialer := &net.Dialer{
 		Timeout: connectTimeout,
-		// Checked on the very address being dialled, so a name cannot resolve one way for the check and another after.
+		// The check is made on the address being dialled, so a name cannot resolve to one address for the check and to
+		// another for the connection.
 		Control: func(_, address string, _ syscall.RawConn) error {
 			peer, err := netip.ParseAddrPort(address)
 			if err != nil {

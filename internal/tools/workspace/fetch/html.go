@@ -36,7 +36,8 @@ func htmlText(source string, base *url.URL) string {
 type pageText struct {
 	out  strings.Builder
 	base *url.URL
-	// newlines, space and marker are owed before the next word, so that empty elements leave nothing behind.
+	// newlines, space and marker are written only when the next word comes, so that empty elements leave nothing
+	// behind.
 	newlines int
 	space    bool
 	marker   string

@@ -35,7 +35,7 @@ func (d decoder) Transform(dst, src []byte, atEOF bool) (nDst, nSrc int, err err
 		}
 		end, isReal := at+len(replacement), false
 		if d.storedReplacement != nil {
-			// Decoding again into just so much room tells how many stored bytes that text took.
+			// Decoding again into a buffer of exactly this size shows how many source bytes produced the text.
 			_, before, _ := d.Transformer.Transform(text[:at], src, atEOF)
 			_, size, _ := d.Transformer.Transform(text[at:end], src[before:], atEOF)
 			isReal, src = bytes.Equal(src[before:before+size], d.storedReplacement), src[before+size:]

@@ -42,7 +42,7 @@ var (
 	markedUTF16BE = Encoding{"UTF-16BE", unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM), "\xfe\xff"}
 )
 
-// aliases are common names that the IANA registry lacks.
+// aliases map common names that the IANA registry lacks to names that it has.
 var aliases = strings.NewReplacer(
 	"ascii", "us-ascii", "us-ascii", "us-ascii", "utf8", "utf-8", "utf16", "utf-16", "latin-", "latin", "cp125", "windows-125",
 	"sjis", "shift_jis", "shift-jis", "shift_jis", "cp932", "shift_jis", "windows-31j", "shift_jis", "cp949", "euc-kr",

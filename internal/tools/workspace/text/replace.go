@@ -41,8 +41,9 @@ func (d Document) replace(spans []span, newText string) (Document, error) {
 	return after, nil
 }
 
-// splice serves a file that would not encode back to its own bytes. That happens where an encoding has two codes for
-// one character, as Shift_JIS has for some hundreds, and the file uses the one that the encoder does not.
+// splice replaces the spans in the stored bytes, for a file that would not encode back to the same bytes. That happens
+// where an encoding has two codes for one character, as Shift_JIS has for several hundred, and the file uses the code
+// that the encoder does not.
 func (d Document) splice(spans []span, newText string) ([]byte, error) {
 	var spliced []byte
 	decoder, rest, at := d.encoding.codec.NewDecoder(), d.stored, 0

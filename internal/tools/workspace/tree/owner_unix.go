@@ -8,7 +8,8 @@ import (
 	"syscall"
 )
 
-// copyOwner does what it may: only root can give a file away, while anyone can choose among their own groups.
+// copyOwner copies the owner and group as far as it is allowed to. Only root can change a file's owner, but anyone can
+// choose one of their own groups.
 func copyOwner(file *os.File, from fs.FileInfo) (ownerKept, groupKept bool) {
 	want, known := from.Sys().(*syscall.Stat_t)
 	if !known || file.Chown(int(want.Uid), int(want.Gid)) == nil {

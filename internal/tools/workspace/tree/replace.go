@@ -16,7 +16,7 @@ const draftPrefix = ".toolbus-draft-"
 
 // Lock keeps other holders of the lock from changing the file between a read and a Replace.
 func (p Path) Lock() (unlock func()) {
-	// Folded, since two spellings may be one file.
+	// The path is lower-cased because, on some file systems, two spellings name one file.
 	stripe := crc32.ChecksumIEEE([]byte(strings.ToLower(p.Real))) % uint32(len(p.tree.locks))
 	p.tree.locks[stripe].Lock()
 	return p.tree.locks[stripe].Unlock
@@ -79,7 +79,8 @@ func (p Path) writeDraft(dir *os.Root, name string, content []byte, old fs.FileI
 	return errors.Join(err, file.Close())
 }
 
-// copyAccess gives a draft what decides who can use the file that it will replace, and fails rather than let others in.
+// copyAccess gives a draft the owner, group, mode and extended attributes of the file that it will replace. It fails if
+// the draft would be open to more people than that file.
 func (p Path) copyAccess(dir *os.Root, draft *os.File) error {
 	name := path.Base(p.Real)
 	old, info, err := p.openFile(dir, name)

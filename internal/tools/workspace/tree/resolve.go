@@ -43,7 +43,7 @@ func (t *Tree) Resolve(name string) (Path, error) {
 	if p.Real, err = t.follow(p.Name); err != nil {
 		return Path{}, err
 	}
-	if p.covered(p.Real) {
+	if p.isHiddenPath(p.Real) {
 		return Path{}, ErrHidden
 	}
 	if info, err := t.root.Lstat(p.Real); err == nil && p.hidden.Is(info) {
@@ -70,9 +70,9 @@ func (p Path) IsFile() bool {
 	return err == nil && info.Mode().IsRegular()
 }
 
-// covered reports whether a path is hidden by its place. That includes /proc, which a workspace at / would hold,
+// isHiddenPath reports whether a path is hidden by its place. That includes /proc, which a workspace at / would hold,
 // because the daemon's environment and memory are files there.
-func (p Path) covered(resolved string) bool {
+func (p Path) isHiddenPath(resolved string) bool {
 	absolute := filepath.Join(p.tree.dir, resolved)
 	return p.hidden.Covers(absolute) || strings.HasPrefix(absolute+"/", "/proc/")
 }

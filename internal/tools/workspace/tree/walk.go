@@ -57,7 +57,7 @@ func (w *walker) file(p Path) error {
 	return w.visit(Entry{Path: p, Inside: path.Base(p.Name), dir: dir})
 }
 
-// folder closes dir.
+// folder visits the entries of dir, and then closes it.
 func (w *walker) folder(ctx context.Context, dir *os.Root, parent Entry) error {
 	defer dir.Close()
 	names, err := sortedNames(dir)
@@ -75,7 +75,7 @@ func (w *walker) folder(ctx context.Context, dir *os.Root, parent Entry) error {
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			w.unreadable++
 		}
-		if err != nil || strings.HasPrefix(name, draftPrefix) || entry.hidden.Is(info) || entry.covered(entry.Real) {
+		if err != nil || strings.HasPrefix(name, draftPrefix) || entry.hidden.Is(info) || entry.isHiddenPath(entry.Real) {
 			continue
 		}
 		entry.Type = info.Mode().Type()

@@ -1,4 +1,5 @@
-// Package standalone runs MCP mounts and the workspace tools in a process of their own, as workers of a daemon elsewhere.
+// Package standalone is the command "toolbus worker". It runs MCP servers and the workspace tools in a process of their
+// own, as workers of a daemon that runs elsewhere.
 package standalone
 
 import (

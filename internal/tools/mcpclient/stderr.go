@@ -13,20 +13,23 @@ const (
 	// linesPerSecond and maxLineBytes bound what one server can write to the daemon's log.
 	linesPerSecond = 100
 	maxLineBytes   = 1000
-	// keptLines of stderr explain an exit. A stack trace's frames, being indented, are not among them.
+	// keptLines is how many of the last lines of stderr are kept to explain an exit. Indented lines, such as a stack
+	// trace's frames, are skipped.
 	keptLines = 5
 )
 
-// chatter logs a server's stderr, which must be read or the server blocks, and keeps the end of it.
-type chatter struct {
+// stderrLog logs a server's stderr, which must be read or the server blocks, and keeps the end of it.
+type stderrLog struct {
 	log  zerolog.Logger
 	last []string
 	done chan struct{}
 }
 
-func newChatter(log zerolog.Logger) *chatter { return &chatter{log: log, done: make(chan struct{})} }
+func newStderrLog(log zerolog.Logger) *stderrLog {
+	return &stderrLog{log: log, done: make(chan struct{})}
+}
 
-func (c *chatter) read(stderr io.ReadCloser) {
+func (c *stderrLog) read(stderr io.ReadCloser) {
 	defer close(c.done)
 	defer stderr.Close()
 	reader := bufio.NewReaderSize(stderr, 4*maxLineBytes)
@@ -47,8 +50,8 @@ func (c *chatter) read(stderr io.ReadCloser) {
 	}
 }
 
-// lastWords waits for stderr to end.
-func (c *chatter) lastWords() string {
+// lastLines waits for stderr to close, and returns the lines that were kept.
+func (c *stderrLog) lastLines() string {
 	<-c.done
 	return strings.Join(c.last, " | ")
 }

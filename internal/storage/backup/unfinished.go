@@ -17,8 +17,9 @@ import (
 	"github.com/toolbus/toolbus/schemas"
 )
 
-// settle ends the unfinished batches of a loaded store, with an executor that answers no request and recovers nothing.
-func settle(ctx context.Context, s settings.Settings, target *store.Store, secret identity.Secret, log zerolog.Logger) (restored Restored, err error) {
+// endUnfinished ends the unfinished batches of a restored store. Their calls may have run after the backup was taken,
+// so none may run again. It uses an executor that answers no requests and recovers no batches.
+func endUnfinished(ctx context.Context, s settings.Settings, target *store.Store, secret identity.Secret, log zerolog.Logger) (restored Restored, err error) {
 	identities, err := identity.Open(ctx, target, secret, identity.Options{})
 	if err != nil {
 		return restored, err

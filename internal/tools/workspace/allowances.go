@@ -10,17 +10,17 @@ import (
 	"github.com/toolbus/toolbus/internal/sandbox/hidden"
 )
 
-// reach is what config adds to the reach of commands and fetches.
-type reach struct {
+// allowances are what the config lets commands and fetches use beyond the defaults.
+type allowances struct {
 	// writable is resolved once, so that a command cannot widen it by putting a link in a folder's place.
 	writable        []string
 	privateNetworks []netip.Prefix
 	env             []string
 }
 
-// newReach returns the good entries even when there are bad ones.
-func newReach(section config.Workspace) (*reach, error) {
-	r := &reach{env: section.Env}
+// newAllowances returns the good entries even when there are bad ones.
+func newAllowances(section config.Workspace) (*allowances, error) {
+	r := &allowances{env: section.Env}
 	var problems []error
 	for _, path := range section.Writable {
 		if !filepath.IsAbs(path) { // the loader makes it so

@@ -1,5 +1,6 @@
-// Package provider speaks the model providers' shapes: it reads tool calls out of a model's message, and writes tool
-// definitions and results the way that provider takes them. Every error is a *schemas.Error.
+// Package provider converts between toolbus and the APIs of the model providers: OpenAI, Anthropic and Gemini. It reads
+// tool calls out of a model's message, and writes tool definitions and results in the provider's format. Every error is
+// a *schemas.Error.
 package provider
 
 import (
@@ -14,13 +15,17 @@ import (
 	"github.com/toolbus/toolbus/schemas"
 )
 
-// provider is one format. What it returns as any is ready to be encoded.
+// provider is the format of one provider's API. Its methods return values of type any that are ready to be encoded as
+// JSON.
 type provider interface {
 	// recognises reports whether the message has a shape that only this provider uses.
 	recognises(shape outline) bool
-	// read gives the calls that the client is to run, and why the message is not whole, if it is not.
+	// read returns the calls that the client must run, and the sign, if there is one, that the message was cut off or
+	// refused.
 	read(message json.RawMessage) ([]schemas.Call, stop, error)
+	// messages writes results as the messages to append to the conversation.
 	messages(results []schemas.Result) []any
+	// tools writes the entries of a request's list of tools.
 	tools(tools []declaration) []any
 	// maxTools is 0 where the provider sets no limit.
 	maxTools() int
@@ -51,12 +56,6 @@ func lookup(f schemas.Format) (provider, error) {
 		names = append(names, string(p.name))
 	}
 	return nil, schemas.Errorf(schemas.CodeInvalidRequest, "format must be one of %s, got %.40q", strings.Join(names, ", "), f)
-}
-
-// Valid reports whether f is a known format.
-func Valid(f schemas.Format) bool {
-	_, err := lookup(f)
-	return err == nil
 }
 
 // Turn is what a model's message asks for.
@@ -172,5 +171,5 @@ func isObject(raw json.RawMessage) bool { return startsWith(raw, '{') }
 func isList(raw json.RawMessage) bool   { return startsWith(raw, '[') }
 func isString(raw json.RawMessage) bool { return startsWith(raw, '"') }
 
-// given is false for null too, which Python's SDKs write for each field that is not set.
+// given reports whether a value is present and not null. Python's SDKs write null for each field that is not set.
 func given(raw json.RawMessage) bool { return len(raw) > 0 && !startsWith(raw, 'n') }

@@ -16,29 +16,30 @@ import (
 	"github.com/toolbus/toolbus/schemas"
 )
 
-// gate lets each client of the embedded server into its identity's account, which it makes at first use. So a change
-// of identities needs no reload of the server, and the server never holds a token.
-type gate struct {
+// authenticator logs each client of the embedded server in to its identity's account, and creates the account at first
+// use. So a change of identities needs no reload of the server, and the server never holds a token.
+type authenticator struct {
 	server      *server.Server
 	daemon      *server.Account
 	daemonToken []byte
 	identities  func() *identity.Registry
 	log         zerolog.Logger
-	// admitting is closed by admit, once the identities are loaded or never will be.
-	admitting chan struct{}
-	admit     func()
+	// ready is closed by markReady, once the identities are loaded or have failed to load.
+	ready     chan struct{}
+	markReady func()
 
-	// mu spans checking a token and joining the account, so that sessions misses no client of an outdated token.
+	// mu is held from checking a token until the client has joined its account, so that prepareDisconnect misses no
+	// client that used an outdated token.
 	mu sync.Mutex
 }
 
-func newGate(secret identity.Secret, identities func() *identity.Registry, log zerolog.Logger) *gate {
-	g := &gate{daemonToken: []byte(secret.DaemonToken()), identities: identities, log: log, admitting: make(chan struct{})}
-	g.admit = sync.OnceFunc(func() { close(g.admitting) })
+func newAuthenticator(secret identity.Secret, identities func() *identity.Registry, log zerolog.Logger) *authenticator {
+	g := &authenticator{daemonToken: []byte(secret.DaemonToken()), identities: identities, log: log, ready: make(chan struct{})}
+	g.markReady = sync.OnceFunc(func() { close(g.ready) })
 	return g
 }
 
-func (g *gate) export() (err error) {
+func (g *authenticator) export() (err error) {
 	if g.daemon, err = g.server.LookupAccount(daemonAccount); err != nil {
 		return err
 	}
@@ -53,7 +54,7 @@ func (g *gate) export() (err error) {
 }
 
 // Check implements server.Authentication.
-func (g *gate) Check(client server.ClientAuthentication) bool {
+func (g *authenticator) Check(client server.ClientAuthentication) bool {
 	login := client.GetOpts()
 	if login.Username == bus.OwnWorker {
 		if subtle.ConstantTimeCompare([]byte(login.Password), g.daemonToken) != 1 {
@@ -63,7 +64,7 @@ func (g *gate) Check(client server.ClientAuthentication) bool {
 		return true
 	}
 	// A client that reconnects during start-up must wait, since some give up for good when refused.
-	<-g.admitting
+	<-g.ready
 	registry := g.identities()
 	if registry == nil {
 		return false
@@ -83,13 +84,14 @@ func (g *gate) Check(client server.ClientAuthentication) bool {
 	return true
 }
 
-// accountName differs for a name that comes back with another role or scope, since a server cannot drop an account.
+// accountName includes a hash of the role and scope. A running server cannot drop an account, so an identity whose
+// rights change needs a new one.
 func accountName(id schemas.Identity) string {
 	rights := sha256.Sum256(fmt.Appendf(nil, "%s %q", id.Role, id.Scope))
 	return fmt.Sprintf("%s-%x", id.Name, rights[:16])
 }
 
-func (g *gate) account(id schemas.Identity) (_ *server.Account, err error) {
+func (g *authenticator) account(id schemas.Identity) (_ *server.Account, err error) {
 	account, isNew := g.server.LookupOrRegisterAccount(accountName(id))
 	if !isNew {
 		return account, nil
@@ -104,7 +106,7 @@ func (g *gate) account(id schemas.Identity) (_ *server.Account, err error) {
 	return account, err
 }
 
-func (g *gate) sessions(id schemas.Identity) (end func()) {
+func (g *authenticator) prepareDisconnect(id schemas.Identity) (end func()) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	listed, err := g.server.Connz(&server.ConnzOptions{Account: accountName(id), Limit: math.MaxInt32})
