@@ -21,19 +21,14 @@ const (
 )
 
 // CatalogChanged is the subject of the event of that name.
-const CatalogChanged = "toolbus.catalog.changed"
+var CatalogChanged = BroadcastSubject(schemas.EventCatalogChanged)
 
 // OwnWorker is the reserved name under which a daemon's own sources are served.
 const OwnWorker = "toolbus"
 
 // Subject joins an identity's name, or a wildcard, and further tokens under the family.
 func (f Family) Subject(name string, tokens ...string) string {
-	var room [160]byte
-	subject := append(append(append(append(room[:0], "toolbus."...), f...), '.'), name...)
-	for _, token := range tokens {
-		subject = append(append(subject, '.'), token...)
-	}
-	return string(subject)
+	return strings.Join(append([]string{"toolbus", string(f), name}, tokens...), ".")
 }
 
 // Sender returns the identity's name in a subject of any family, and the tokens after it.
@@ -46,32 +41,43 @@ func Sender(subject string) (name, rest string) {
 
 // EventSubject is where an event of a batch is published.
 func EventSubject(ref schemas.BatchRef, kind schemas.EventType) string {
-	nounVerb := strings.TrimSuffix(strings.TrimPrefix(string(kind), "toolbus."), ".v1")
-	return FamilyEvent.Subject(ref.Agent, Escape(ref.SessionID), Escape(ref.BatchID), nounVerb)
+	return FamilyEvent.Subject(ref.Agent, Escape(ref.SessionID), Escape(ref.BatchID), kind.Name())
+}
+
+// BroadcastSubject is where an event that belongs to no batch is published.
+func BroadcastSubject(kind schemas.EventType) string { return "toolbus." + kind.Name() }
+
+// BroadcastSubjects lists the subjects of all the events that belong to no batch.
+func BroadcastSubjects() []string {
+	var subjects []string
+	for _, kind := range schemas.EventTypes(schemas.DeliveryBroadcast) {
+		subjects = append(subjects, BroadcastSubject(kind))
+	}
+	return subjects
 }
 
 // EventFilter matches the events of a batch. An empty field matches any.
-func EventFilter(ref schemas.BatchRef) string {
+func EventFilter(ref schemas.BatchRef) string { return eventFilter(ref, ">") }
+
+// EventTypeFilter is [EventFilter] for the events of one type.
+func EventTypeFilter(ref schemas.BatchRef, kind schemas.EventType) string {
+	return eventFilter(ref, kind.Name())
+}
+
+func eventFilter(ref schemas.BatchRef, ending string) string {
 	orAny := func(id string) string {
 		if id == "" {
 			return "*"
 		}
 		return Escape(id)
 	}
-	return FamilyEvent.Subject(orAny(ref.Agent), orAny(ref.SessionID), orAny(ref.BatchID), ">")
+	return FamilyEvent.Subject(orAny(ref.Agent), orAny(ref.SessionID), orAny(ref.BatchID), ending)
 }
 
 // Escape makes any text one token of a subject or key, by writing each byte outside [A-Za-z0-9_-] as =XX.
 func Escape(id string) string {
 	const hex = "0123456789ABCDEF"
-	clean := 0
-	for clean < len(id) && plain(id[clean]) {
-		clean++
-	}
-	if clean == len(id) {
-		return id
-	}
-	token := make([]byte, 0, 3*len(id))
+	token := make([]byte, 0, len(id))
 	for _, c := range []byte(id) {
 		if plain(c) {
 			token = append(token, c)

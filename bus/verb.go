@@ -2,6 +2,7 @@ package bus
 
 import (
 	"reflect"
+	"slices"
 
 	"github.com/toolbus/toolbus/schemas"
 )
@@ -9,7 +10,7 @@ import (
 // Verb is a request that the daemon answers, typed by its data and its reply's.
 type Verb[Request, Reply any] struct{ Route }
 
-// Route is a verb as tables need it: for documents, gateways and tests that cover them all.
+// Route is a verb without its type parameters, so that all verbs fit in one list.
 type Route struct {
 	Family    Family
 	Name      string
@@ -21,14 +22,24 @@ type Route struct {
 // Subject is where the named identity sends the request.
 func (r Route) Subject(name string) string { return r.Family.Subject(name, r.Name) }
 
-func verb[Request, Reply any](family Family, name, replyType string) Verb[Request, Reply] {
-	return Verb[Request, Reply]{Route{
-		Family: family, Name: name, ReplyType: schemas.EventType("toolbus." + replyType + ".v1"),
+// routes is filled by verb while the package is initialised, so that no verb can be left out of it.
+var routes []Route
+
+// Routes lists every verb, in the order of their declaration.
+func Routes() []Route { return slices.Clone(routes) }
+
+// verb declares a verb. replyName is the short name of the reply's CloudEvent type.
+func verb[Request, Reply any](family Family, name, replyName string) Verb[Request, Reply] {
+	route := Route{
+		Family: family, Name: name, ReplyType: schemas.EventTypeNamed(replyName),
 		Request: reflect.TypeFor[Request](), Reply: reflect.TypeFor[Reply](),
-	}}
+	}
+	routes = append(routes, route)
+	return Verb[Request, Reply]{route}
 }
 
-// The verbs.
+// This is the table of verbs. The HTTP routes, the OpenAPI and AsyncAPI documents, the JSON Schemas and the console's
+// types follow from it, and the daemon does not start unless it has a handler for each.
 var (
 	Run         = verb[schemas.RunRequest, schemas.Batch](FamilyRequest, "run", "batch.reported")
 	Get         = verb[schemas.GetRequest, schemas.Batch](FamilyRequest, "get", "batch.reported")
@@ -64,18 +75,6 @@ var (
 	Forget   = verb[schemas.ForgetRequest, schemas.Empty](FamilyAdmin, "forget", "source.forgotten")
 )
 
-// Routes lists every verb.
-func Routes() []Route {
-	return []Route{
-		Run.Route, Get.Route, Cancel.Route, Tools.Route, Updates.Route, AgentEvents.Route, AgentBlob.Route, End.Route,
-		Pending.Route, Reply.Route, Grants.Route, Revoke.Route,
-		Batches.Route, QueryEvents.Route, Catalog.Route, QueryBlob.Route, QueryPending.Route, QueryGrants.Route,
-		Explain.Route, Status.Route,
-		Announce.Route, Heartbeat.Route, Withdraw.Route, Progress.Route, Ask.Route, Upload.Route,
-		Identity.Route, Forget.Route,
-	}
-}
-
 // Allows reports whether a role may send requests in the family.
 func (f Family) Allows(role schemas.Role) bool {
 	switch f {
@@ -94,15 +93,31 @@ func (f Family) Allows(role schemas.Role) bool {
 	}
 }
 
-// What the daemon sends a worker, on FamilyCall.Subject(worker, instance, verb).
+// These are the verbs that the daemon sends a worker, on FamilyCall.Subject(worker, instance, verb).
 const (
-	CallPlan   = "plan"   // schemas.PlanRequest, answered with schemas.Plan
-	CallInvoke = "invoke" // schemas.Invocation, answered with schemas.Answer
-	CallCancel = "cancel" // schemas.Attempt
-	CallAck    = "ack"    // schemas.Ack
+	CallPlan   = "plan"
+	CallInvoke = "invoke"
+	CallCancel = "cancel"
+	CallAck    = "ack"
 )
 
-// CallType is the CloudEvent type of what the daemon sends a worker.
-func CallType(verb string) schemas.EventType {
-	return schemas.EventType("toolbus.call." + verb + ".v1")
+// CallRoute describes a verb that the daemon sends a worker.
+type CallRoute struct {
+	Name    string
+	Request reflect.Type
+	// Reply is nil if the worker sends none.
+	Reply reflect.Type
 }
+
+// CallRoutes lists every verb that the daemon sends a worker.
+func CallRoutes() []CallRoute {
+	return []CallRoute{
+		{CallPlan, reflect.TypeFor[schemas.PlanRequest](), reflect.TypeFor[schemas.Plan]()},
+		{CallInvoke, reflect.TypeFor[schemas.Invocation](), reflect.TypeFor[schemas.Answer]()},
+		{CallCancel, reflect.TypeFor[schemas.Attempt](), nil},
+		{CallAck, reflect.TypeFor[schemas.Ack](), nil},
+	}
+}
+
+// CallType is the CloudEvent type of what the daemon sends a worker.
+func CallType(verb string) schemas.EventType { return schemas.EventTypeNamed("call." + verb) }

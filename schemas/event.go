@@ -2,6 +2,9 @@ package schemas
 
 import (
 	"encoding/json"
+	"reflect"
+	"slices"
+	"strings"
 	"time"
 )
 
@@ -21,6 +24,73 @@ const (
 	EventCatalogChanged      EventType = "toolbus.catalog.changed.v1"      // CatalogChanged
 	EventRequestRejected     EventType = "toolbus.request.rejected.v1"     // Rejection
 )
+
+// eventTable describes every event. Filters, webhooks, subjects, the command line and the generated schemas all
+// follow from it. A rejection is not here, because it is only ever a reply.
+var eventTable = []EventSpec{
+	{EventBatchAccepted, reflect.TypeFor[BatchAccepted](), DeliveryStored},
+	{EventPermissionRequested, reflect.TypeFor[Prompt](), DeliveryStored},
+	{EventPermissionDecided, reflect.TypeFor[PermissionDecided](), DeliveryStored},
+	{EventToolStarted, reflect.TypeFor[ToolStarted](), DeliveryStored},
+	{EventToolProgress, reflect.TypeFor[ToolProgress](), DeliveryLive},
+	{EventToolCompleted, reflect.TypeFor[ToolCompleted](), DeliveryStored},
+	{EventBatchCompleted, reflect.TypeFor[BatchCompleted](), DeliveryStored},
+	{EventJobCompleted, reflect.TypeFor[Job](), DeliveryStored},
+	{EventCatalogChanged, reflect.TypeFor[CatalogChanged](), DeliveryBroadcast},
+}
+
+// EventSpec describes one type of event.
+type EventSpec struct {
+	Type EventType
+	// Data is the Go type of the event's data.
+	Data     reflect.Type
+	Delivery Delivery
+}
+
+// Delivery says how events of a type reach their readers.
+type Delivery int
+
+const (
+	// DeliveryStored is for an event of a batch that is published, and can also be read later with a cursor.
+	DeliveryStored Delivery = iota
+	// DeliveryLive is for an event of a batch that is only published, so a reader who is away misses it.
+	DeliveryLive
+	// DeliveryBroadcast is for an event that belongs to no batch. It is only published, and every agent, approver and
+	// observer may hear it.
+	DeliveryBroadcast
+)
+
+// EventSpecs describes every event that the daemon publishes.
+func EventSpecs() []EventSpec { return slices.Clone(eventTable) }
+
+// EventTypes lists the types of the events that are delivered in any of these ways.
+func EventTypes(deliveries ...Delivery) []EventType {
+	var types []EventType
+	for _, spec := range eventTable {
+		if slices.Contains(deliveries, spec.Delivery) {
+			types = append(types, spec.Type)
+		}
+	}
+	return types
+}
+
+// EventNames gives the short name of each type.
+func EventNames(types []EventType) []string {
+	names := make([]string, len(types))
+	for i, kind := range types {
+		names[i] = kind.Name()
+	}
+	return names
+}
+
+// Name is the type without the parts that all types share, such as "tool.started". Subjects, webhooks and the command
+// line use it.
+func (t EventType) Name() string {
+	return strings.TrimSuffix(strings.TrimPrefix(string(t), "toolbus."), ".v1")
+}
+
+// EventTypeNamed is the reverse of [EventType.Name]. It does not check that there is such an event.
+func EventTypeNamed(name string) EventType { return EventType("toolbus." + name + ".v1") }
 
 // Event is a CloudEvent 1.0 in structured JSON, as toolbus writes it.
 type Event struct {

@@ -73,7 +73,7 @@ With no id, this is an inbox: it shows each prompt, asks, and waits for more.`,
 			return err
 		}
 		box.OnBehalfOf = choice.OnBehalfOf
-		return box.Run(c.patient)
+		return box.Run(c.untimed)
 	})
 }
 
@@ -102,5 +102,5 @@ func (c *client) reply(prefix string, choice inbox.Choice) error {
 	if err != nil {
 		return err
 	}
-	return c.print(decided, func() { view.Decided(c.out, prompt, decided, inbox.Outcome(c.patient, c.approver, prompt, decided)) })
+	return c.print(decided, func() { view.Decided(c.out, prompt, decided, inbox.Outcome(c.untimed, c.approver, prompt, decided)) })
 }

@@ -54,7 +54,7 @@ func (c *client) audit(request schemas.BatchesRequest, limit int) error {
 	var table []view.AuditedCall
 	shown, more := 0, false
 batches:
-	for batch, err := range c.approver.Batches(c.patient, request) {
+	for batch, err := range c.approver.Batches(c.untimed, request) {
 		if err != nil {
 			return err
 		}

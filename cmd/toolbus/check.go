@@ -16,14 +16,14 @@ import (
 	"github.com/toolbus/toolbus/permission"
 )
 
-// checked is what check found in order.
+// checked is the report of a check that found no fault.
 type checked struct {
 	Files      []string `json:"files"`
 	Rules      int      `json:"rules"`
 	MCPServers int      `json:"mcp_servers"`
 	Sources    int      `json:"sources"`
 	Webhooks   int      `json:"webhooks"`
-	// Notices name what the files say to no effect. Those about a server that was started are with its mount.
+	// Notices name the entries in the files that have no effect. For a server that was started, they are in Mounts.
 	Notices []string `json:"notices,omitempty"`
 	// Mounts are what the MCP servers offered when they were started.
 	Mounts []mount.Report `json:"mounts,omitempty"`

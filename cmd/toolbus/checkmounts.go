@@ -24,7 +24,7 @@ func showMounts(p printer, reports []mount.Report) {
 	}
 }
 
-// entryNotices is all that can be said of the servers without starting them.
+// entryNotices lists the notices about the servers' config entries, which are known without starting the servers.
 func entryNotices(servers []config.MCPServer) (notices []string) {
 	for _, server := range servers {
 		for _, notice := range append([]string{server.Problem}, server.Notices...) {

@@ -41,8 +41,8 @@ func (p *printer) print(data any, forPeople func()) error {
 type client struct {
 	printer
 	timeout time.Duration
-	// ctx ends at the timeout, and patient does not: it is for waits that a person ends.
-	ctx, patient context.Context
+	// ctx ends after --timeout. untimed does not, and is for waits that last until the person interrupts them.
+	ctx, untimed context.Context
 	link         bus.Link
 	role         schemas.Role
 	agent        *agent.Client
@@ -56,7 +56,7 @@ func asClient(cmd *cobra.Command, run func(c *client, args []string) error) *cob
 	cmd.Flags().DurationVar(&c.timeout, "timeout", 30*time.Second, "how long the daemon may take to answer a request")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		var release context.CancelFunc
-		c.patient, release = context.WithCancel(cmd.Context())
+		c.untimed, release = context.WithCancel(cmd.Context())
 		defer release()
 		err := run(c, args)
 		if c.link.Conn != nil {
@@ -70,12 +70,12 @@ func asClient(cmd *cobra.Command, run func(c *client, args []string) error) *cob
 	return cmd
 }
 
-// connect acts as TOOLBUS_URL says, or else as the first role's default identity.
+// connect logs in as the identity in TOOLBUS_URL or, if that is not set, as the first role's default identity.
 func (c *client) connect(roles ...schemas.Role) (err error) {
-	if c.link, c.role, err = dial.As(c.patient, roles...); err != nil {
+	if c.link, c.role, err = dial.As(c.untimed, roles...); err != nil {
 		return err
 	}
-	c.restartClock()
+	c.resetTimeout()
 	if c.agent, err = agent.New(c.link.Conn); err != nil {
 		return err
 	}
@@ -83,8 +83,8 @@ func (c *client) connect(roles ...schemas.Role) (err error) {
 	return err
 }
 
-func (c *client) restartClock() {
+func (c *client) resetTimeout() {
 	var release context.CancelFunc
-	c.ctx, release = context.WithTimeout(c.patient, c.timeout)
-	context.AfterFunc(c.patient, release)
+	c.ctx, release = context.WithTimeout(c.untimed, c.timeout)
+	context.AfterFunc(c.untimed, release)
 }

@@ -35,7 +35,7 @@ that runs on this machine. It works once, within 15 minutes.`,
 		if address = cmp.Or(address, found); address == "" {
 			return errors.New("TOOLBUS_URL names a daemon elsewhere: give its HTTP address with --url")
 		}
-		c.restartClock()
+		c.resetTimeout()
 		link, err := gateway.RequestLink(c.ctx, address, token, os.Getenv("TOOLBUS_TLS_CA"))
 		if err != nil {
 			return err
@@ -47,7 +47,7 @@ that runs on this machine. It works once, within 15 minutes.`,
 	return cmd
 }
 
-// consoleLogin finds a token, and the console that takes it if that is known.
+// consoleLogin finds the token to log in with, and the console's address. The address is empty if it is not known.
 func consoleLogin(role schemas.Role) (address, token string, err error) {
 	s, err := settings.Load()
 	if err != nil {

@@ -31,7 +31,7 @@ extension "cursor" is where to go on from.`,
 		if c.role == schemas.RoleAgent {
 			reader.Verb = bus.AgentEvents
 		}
-		err := reader.Read(c.patient, request, func(event schemas.Event, cursor string) bool {
+		err := reader.Read(c.untimed, request, func(event schemas.Event, cursor string) bool {
 			return c.print(approver.StoredEvent{Event: event, Cursor: cursor}, func() { view.Event(c.out, event) }) == nil
 		})
 		return cmp.Or(err, c.out.Err())
@@ -41,16 +41,17 @@ extension "cursor" is where to go on from.`,
 	cmd.Flags().StringVar(&request.SessionID, "session", "", "only those of the session with this `id`")
 	cmd.Flags().StringVar(&request.BatchID, "batch", "", "only those of the batch with this `id`")
 	cmd.Flags().StringVar(&request.Cursor, "cursor", "", "start after this `cursor`; \"now\" skips the past")
+	names := schemas.EventNames(schemas.EventTypes(schemas.DeliveryStored))
 	cmd.Flags().Func("type", "only those of these `types`, such as tool.completed", func(list string) error {
 		for text := range strings.SplitSeq(list, ",") {
-			name, err := batchfile.Word("it", view.EventName(schemas.EventType(text)), "batch.accepted", "permission.requested",
-				"permission.decided", "tool.started", "tool.completed", "batch.completed", "job.completed")
+			name, err := batchfile.Word("it", schemas.EventType(text).Name(), names...)
 			if err != nil {
 				return err
 			}
-			request.Types = append(request.Types, schemas.EventType("toolbus."+name+".v1"))
+			request.Types = append(request.Types, schemas.EventTypeNamed(name))
 		}
 		return nil
 	})
+	_ = cmd.RegisterFlagCompletionFunc("type", cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
 	return cmd
 }

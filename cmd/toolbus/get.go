@@ -26,7 +26,7 @@ func getCommand() *cobra.Command {
 		}
 		for i, result := range batch.Results {
 			if err == nil && full && result.Truncated {
-				c.restartClock()
+				c.resetTimeout()
 				batch.Results[i], err = c.agent.FullResult(c.ctx, batch.SessionID, result.Ref)
 			}
 		}
@@ -46,7 +46,7 @@ func (c *client) waitFor(request schemas.GetRequest, batch schemas.Batch) (schem
 	if err != nil {
 		return batch, err
 	}
-	return watcher.Wait(c.patient, request, batch)
+	return watcher.Wait(c.untimed, request, batch)
 }
 
 // batchOrJob takes a batch's two ids from the arguments, unless a flag names a job.

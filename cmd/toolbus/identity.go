@@ -47,8 +47,8 @@ func changeIdentity(request *schemas.IdentityRequest, short string) *cobra.Comma
 		if err := c.connect(schemas.RoleAdmin); err != nil {
 			return err
 		}
-		server := c.link.Conn.ConnectedUrl() // now, since rotating one's own token closes the connection
-		// Sent once: a repeat could outdate the token that the first had made.
+		server := c.link.Conn.ConnectedUrl() // read first, since rotating one's own token closes the connection
+		// This is not retried, because a second rotation would invalidate the token that the first one made.
 		changed, err := bus.Identity.Call(c.ctx, c.link.Conn, c.link.Name, *request)
 		if err != nil {
 			return err

@@ -10,7 +10,7 @@ import (
 // version is stamped in by the release build.
 var version = "dev"
 
-// commands makes the subcommands, a line for each.
+// commands lists the subcommands.
 var commands = []func() *cobra.Command{
 	approveCommand,
 	auditCommand,

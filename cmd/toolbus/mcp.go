@@ -46,7 +46,8 @@ TOOLBUS_URL, or else as "agent" on the daemon that runs on this machine.`,
 	}
 }
 
-// consoleOf knows the console of the daemon at a NATS address if it is told, or if that is this machine's daemon.
+// consoleOf gives the console's address for the daemon at a NATS address. It is known only if TOOLBUS_PUBLIC_URL is
+// set, or if the daemon is the one on this machine.
 func consoleOf(s settings.Settings, address string) string {
 	local, err := bus.ReadLocal(s.DataDir)
 	if s.PublicURL == "" && err == nil && (os.Getenv("TOOLBUS_URL") == "" || address != "" && strings.HasSuffix(local.NATS, address)) {

@@ -104,7 +104,7 @@ func (f *runFlags) run(c *client, request schemas.RunRequest) error {
 		watcher.Answer = inbox.Answer
 	}
 
-	interrupted, stopListening := signal.NotifyContext(c.patient, os.Interrupt)
+	interrupted, stopListening := signal.NotifyContext(c.untimed, os.Interrupt)
 	defer stopListening()
 	sending, stopSending := context.WithTimeout(interrupted, c.timeout)
 	defer stopSending()
@@ -132,7 +132,7 @@ func (f *runFlags) run(c *client, request schemas.RunRequest) error {
 func cancelAndWait(c *client, get schemas.GetRequest) (schemas.Batch, error) {
 	c.notes.Line()
 	c.notes.Linef("Cancelling. Ctrl-C again leaves at once.")
-	c.restartClock()
+	c.resetTimeout()
 	if _, err := c.agent.Cancel(c.ctx, schemas.CancelRequest{SessionID: get.SessionID, BatchID: get.BatchID}); err != nil {
 		return schemas.Batch{SessionID: get.SessionID, BatchID: get.BatchID}, err
 	}
@@ -141,7 +141,7 @@ func cancelAndWait(c *client, get schemas.GetRequest) (schemas.Batch, error) {
 }
 
 func (c *client) watcher(sessionID, batchID string) (watch.Watcher, error) {
-	live, err := c.agent.Subscribe(c.patient, sessionID, batchID)
+	live, err := c.agent.Subscribe(c.untimed, sessionID, batchID)
 	return watch.Watcher{Client: c.agent, Connected: c.link.Conn.IsConnected, Screen: c.notes, Live: live}, err
 }
 

@@ -4,12 +4,11 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/spf13/cobra"
 
 	"github.com/toolbus/toolbus/internal/cli/dial"
 	"github.com/toolbus/toolbus/internal/cli/view"
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -68,7 +67,7 @@ func (c *client) printTool(tools []schemas.ListedTool, name string) error {
 	return c.print(tools[at], func() { view.Tool(c.out, tools[at]) })
 }
 
-// printSources adds their health, which an agent may not ask for, if the local observer is at hand.
+// printSources shows the sources' health. An agent may not ask for that, so it takes the local observer's identity.
 func (c *client) printSources() {
 	if status, ok := dial.Status(c.ctx); ok && len(status.Sources) > 0 {
 		c.out.Line()

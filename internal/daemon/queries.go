@@ -11,7 +11,7 @@ import (
 // sees reports whether the caller may know of an agent's work.
 func (c caller) sees(agent string) bool { return identity.Sees(c.Identity, agent) }
 
-// checkFilter refuses what could not be an id, since filters become subjects.
+// checkFilter refuses a value that could not be a name or an id, because each becomes a token of a NATS subject.
 func checkFilter(agent, sessionID, batchID string) error {
 	if agent != "" && !identity.ValidName(agent) {
 		return invalid("agent must be an identity's name, got %.40q", agent)
@@ -28,9 +28,7 @@ func (d *Daemon) events(ctx context.Context, from caller, request schemas.Events
 	wait, err := waitFor(&request.WaitMS)
 	err = cmp.Or(err, checkFilter(request.Agent, request.SessionID, request.BatchID), notNegative("limit", request.Limit))
 	for _, kind := range request.Types {
-		err = cmp.Or(err, oneOf("types", kind,
-			schemas.EventBatchAccepted, schemas.EventPermissionRequested, schemas.EventPermissionDecided, schemas.EventToolStarted,
-			schemas.EventToolCompleted, schemas.EventBatchCompleted, schemas.EventJobCompleted))
+		err = cmp.Or(err, oneOf("types", kind, schemas.EventTypes(schemas.DeliveryStored)...))
 	}
 	if err != nil {
 		return schemas.Events{}, err

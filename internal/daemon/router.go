@@ -11,14 +11,13 @@ import (
 	"sync"
 	"time"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/internal/config/settings"
 	"github.com/toolbus/toolbus/internal/daemon/quota"
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -27,9 +26,9 @@ const (
 	// pendingBytes bounds the requests that are being answered, each counted with requestOverhead for its goroutine.
 	pendingBytes    = 384 << 20
 	requestOverhead = 16 << 10
-	// enteringBatches bounds the run requests that wait for the store. Any more would only make each wait longer, so they
-	// are refused before they cost anything.
-	enteringBatches = 2048
+	// maxUnstoredRuns bounds the run requests whose batches are not yet stored. Any more would only make each wait
+	// longer, so they are refused before they cost anything.
+	maxUnstoredRuns = 2048
 )
 
 var errBusy = &schemas.Error{
@@ -40,7 +39,8 @@ var errBusy = &schemas.Error{
 type caller struct {
 	schemas.Identity
 	wire.Incoming
-	// stored gives up a run request's place among those that wait for the store. It may be called more than once.
+	// stored tells the router that a run request's batch is in the store, so that it stops counting towards
+	// maxUnstoredRuns. It may be called more than once.
 	stored func()
 }
 
@@ -57,8 +57,10 @@ type router struct {
 	log      zerolog.Logger
 	identity func(name string) (schemas.Identity, bool)
 	pending  *quota.Quota
-	entering *quota.Quota
+	unstored *quota.Quota
 	handlers map[bus.Family]map[string]*handler
+	// elsewhere lists the verbs to which another part of the daemon subscribes.
+	elsewhere []bus.Route
 
 	ctx           context.Context
 	cancel        context.CancelFunc
@@ -72,7 +74,7 @@ type router struct {
 func newRouter(nc *nats.Conn, s settings.Settings, log zerolog.Logger, identity func(string) (schemas.Identity, bool)) *router {
 	r := &router{
 		nc: nc, settings: s, log: log, identity: identity, handlers: map[bus.Family]map[string]*handler{},
-		pending: quota.New(pendingBytes), entering: quota.New(enteringBatches),
+		pending: quota.New(pendingBytes), unstored: quota.New(maxUnstoredRuns),
 	}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	return r
@@ -96,7 +98,25 @@ func handle[Request, Reply any](r *router, verb bus.Verb[Request, Reply], answer
 	}}
 }
 
+// handledElsewhere records that another part of the daemon subscribes to these verbs.
+func (r *router) handledElsewhere(routes ...bus.Route) { r.elsewhere = append(r.elsewhere, routes...) }
+
+// checkHandlers names each verb that nothing would answer.
+func (r *router) checkHandlers() error {
+	var missing []error
+	for _, route := range bus.Routes() {
+		if r.handlers[route.Family][route.Name] == nil && !slices.Contains(r.elsewhere, route) {
+			missing = append(missing, fmt.Errorf("the verb %s.%s has no handler in internal/daemon/routes.go", route.Family, route.Name))
+		}
+	}
+	return errors.Join(missing...)
+}
+
+// listen subscribes to the verbs, and fails if one has no handler.
 func (r *router) listen() error {
+	if err := r.checkHandlers(); err != nil {
+		return err
+	}
 	for family, handlers := range r.handlers {
 		verbs := []string{">"}
 		// A worker's other subjects are heard by the catalog and the executor.
@@ -125,11 +145,11 @@ func (r *router) receive(family bus.Family, msg *nats.Msg) {
 	}
 	stored := func() {}
 	if h.Route == bus.Run.Route {
-		if !r.entering.Take(name, 1) {
+		if !r.unstored.Take(name, 1) {
 			r.respond(&h.Route, msg.Reply, nil, errBusy)
 			return
 		}
-		stored = sync.OnceFunc(func() { r.entering.Give(name, 1) })
+		stored = sync.OnceFunc(func() { r.unstored.Give(name, 1) })
 	}
 	cost := int64(len(msg.Data) + requestOverhead)
 	if !r.admit(name, cost) {
@@ -183,7 +203,8 @@ func (r *router) answer(h *handler, sender string, msg *nats.Msg, stored func())
 	return h.answer(r.ctx, caller{identity, in, stored})
 }
 
-// checkSize keeps a request to half of a message, since events carry its arguments beside a result.
+// checkSize limits a request to half of the largest NATS message, because an event must hold both a call's arguments
+// and its result.
 func (r *router) checkSize(data []byte) error {
 	limit, why := int64(r.settings.MaxRequestBytes), "TOOLBUS_MAX_REQUEST_BYTES"
 	if half := r.nc.MaxPayload() / 2; half < limit {

@@ -2,8 +2,7 @@ package daemon
 
 import "github.com/toolbus/toolbus/bus"
 
-// route answers every verb but those that all daemons hear: announce, heartbeat and withdraw in the catalog, and
-// progress in the executor.
+// route gives each verb of the table in bus/verb.go its handler, and starts to listen.
 func (d *Daemon) route() error {
 	r := d.router
 	handle(r, bus.Run, d.run)
@@ -31,6 +30,9 @@ func (d *Daemon) route() error {
 
 	handle(r, bus.Ask, d.ask)
 	handle(r, bus.Upload, d.upload)
+	// The router gives each request to one daemon, but every daemon must hear these. So the catalog subscribes to the
+	// first three itself, and the executor to progress.
+	r.handledElsewhere(bus.Announce.Route, bus.Heartbeat.Route, bus.Withdraw.Route, bus.Progress.Route)
 
 	handle(r, bus.Identity, d.identity)
 	handle(r, bus.Forget, d.forget)

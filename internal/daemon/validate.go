@@ -15,7 +15,7 @@ import (
 const (
 	maxIDBytes  = 200
 	defaultWait = 30 * time.Second
-	// maxWait is well under the two minutes after which a reply can no longer cross accounts.
+	// maxWait is well under two minutes, after which NATS stops passing a reply from one account to another.
 	maxWait = 60 * time.Second
 	// maxLabelBytes bounds the short texts that are repeated in events and the index, such as a principal or a reason.
 	maxLabelBytes = 4096
@@ -33,7 +33,7 @@ func requiredID(field, id string) error {
 }
 
 func optionalID(field, id string) error {
-	// JSON has been checked, but a batch id may come from a header.
+	// The request's JSON is known to be UTF-8, but a batch id may also come from a header.
 	if !utf8.ValidString(id) {
 		return invalid("%s is not UTF-8", field)
 	}
@@ -49,7 +49,7 @@ func atMost(field, text string, limit int) error {
 	return nil
 }
 
-// oneOf lets an absent value pass.
+// oneOf refuses a value that is not among those allowed. An empty value means that the field is absent, and is accepted.
 func oneOf[T ~string](field string, value T, allowed ...T) error {
 	if value != "" && !slices.Contains(allowed, value) {
 		return invalid("%s must be one of %q, got %.40q", field, allowed, value)
@@ -79,7 +79,7 @@ func object(field string, value *json.RawMessage) error {
 	return nil
 }
 
-// waitFor takes a longer wait to mean the longest, since the caller can always ask again.
+// waitFor shortens a wait to maxWait instead of refusing it, since the caller can always ask again.
 func waitFor(milliseconds *int64) (time.Duration, error) {
 	if milliseconds == nil {
 		return defaultWait, nil
@@ -93,7 +93,7 @@ func waitOn(milliseconds *int64, returnOn schemas.ReturnOn) (executor.Wait, erro
 		cmp.Or(err, oneOf("return_on", returnOn, schemas.ReturnOnCompletion, schemas.ReturnOnPermission))
 }
 
-// messageOf is an error's text, less its code if it has one.
+// messageOf is an error's text without the code that a refusal puts in front.
 func messageOf(err error) string {
 	if refusal, ok := errors.AsType[*schemas.Error](err); ok {
 		return refusal.Message

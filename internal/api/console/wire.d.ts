@@ -15,7 +15,41 @@ export type Verbs = {
   revoke: { request: RevokeRequest; reply: Grant };
   status: { request: Empty; reply: DaemonStatus };
 };
+export type EventData = {
+  'batch.accepted': BatchAccepted;
+  'permission.requested': Prompt;
+  'permission.decided': PermissionDecided;
+  'tool.started': ToolStarted;
+  'tool.progress': ToolProgress;
+  'tool.completed': ToolCompleted;
+  'batch.completed': BatchCompleted;
+  'job.completed': Job;
+  'catalog.changed': CatalogChanged;
+};
 export type BatchRef = Pick<Prompt, 'agent' | 'session_id' | 'batch_id'>;
+export type BatchAccepted = {
+  agent: string;
+  agent_generation?: number;
+  batch_id: string;
+  calls: CallRef[];
+  context?: RawJson;
+  locale?: string;
+  principal?: string;
+  session_id: string;
+  turn_id?: string;
+  workspace_id?: string;
+};
+export type BatchCompleted = {
+  agent: string;
+  batch_id: string;
+  job_id?: string;
+  messages?: RawJson[];
+  prompt_ids?: string[];
+  results?: Result[];
+  session_id: string;
+  state: State;
+  turn_id?: string;
+};
 export type BatchRecord = {
   accepted_at: string;
   agent: string;
@@ -87,10 +121,18 @@ export type CallRecord = {
   started_at?: string;
   worker?: string;
 };
+export type CallRef = {
+  id?: string;
+  index: number;
+  name: string;
+};
 export type Catalog = {
   next_cursor?: string;
   sources: SourceStatus[];
   tools: ListedTool[];
+};
+export type CatalogChanged = {
+  revision: string;
 };
 export type CatalogRequest = {
   cursor?: string;
@@ -139,7 +181,6 @@ export type Error = {
   message: string;
   retryable?: boolean;
 };
-export type EventType = 'toolbus.batch.accepted.v1' | 'toolbus.permission.requested.v1' | 'toolbus.permission.decided.v1' | 'toolbus.tool.started.v1' | 'toolbus.tool.progress.v1' | 'toolbus.tool.completed.v1' | 'toolbus.batch.completed.v1' | 'toolbus.job.completed.v1' | 'toolbus.catalog.changed.v1' | 'toolbus.request.rejected.v1';
 export type ExplainRequest = {
   agent: string;
   arguments?: RawJson;
@@ -212,6 +253,17 @@ export type InstanceStatus = {
   last_seen: string;
   max_concurrency: number;
   resumable: boolean;
+};
+export type Job = {
+  agent: string;
+  agent_generation?: number;
+  batch_id: string;
+  elapsed_ms: number;
+  job_id: string;
+  name: string;
+  result: Result;
+  session_id: string;
+  status: Status;
 };
 export type Kind = 'path' | 'domain' | 'command' | 'tool';
 export type Level = 'read' | 'write' | 'execute' | 'admin';
@@ -392,6 +444,30 @@ export type Storage = {
   records: number;
   used_bytes: number;
 };
+export type ToolCompleted = {
+  agent: string;
+  agent_generation?: number;
+  arguments?: RawJson;
+  attempts: number;
+  batch_id: string;
+  content?: Content[];
+  display_name?: string;
+  duration_ms: number;
+  edited_arguments?: RawJson;
+  error?: Error;
+  id?: string;
+  index: number;
+  job_id?: string;
+  metadata?: RawJson;
+  name: string;
+  output?: RawJson;
+  ref?: string;
+  session_id: string;
+  source?: string;
+  status: Status;
+  summary?: string;
+  truncated?: boolean;
+};
 export type ToolProgress = {
   agent: string;
   agent_generation?: number;
@@ -406,5 +482,18 @@ export type ToolProgress = {
   session_id: string;
   stream?: string;
   total?: number;
+};
+export type ToolStarted = {
+  agent: string;
+  agent_generation?: number;
+  attempt: number;
+  batch_id: string;
+  id?: string;
+  index: number;
+  instance: string;
+  name: string;
+  session_id: string;
+  source: string;
+  worker: string;
 };
 export type Unavailable = 'no_workers' | 'not_currently_callable' | 'no_peers_configured' | 'temporarily_unavailable';

@@ -10,11 +10,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/wire"
+	"github.com/toolbus/toolbus/schemas"
 	schemajson "github.com/toolbus/toolbus/schemas/json"
 )
 
@@ -48,13 +48,18 @@ func declareWire(t *testing.T) string {
 			verbs[route.Name] = fmt.Sprintf("  %s: { request: %s; reply: %s };\n", route.Name, d.use(route.Request.Name()), d.use(route.Reply.Name()))
 		}
 	}
-	for _, name := range []string{"EventType", "Identity", "Rejection", "ToolProgress"} {
+	var events strings.Builder
+	for _, event := range schemas.EventSpecs() {
+		fmt.Fprintf(&events, "  '%s': %s;\n", event.Type.Name(), d.use(event.Data.Name()))
+	}
+	for _, name := range []string{"Identity", "Rejection"} {
 		d.use(name)
 	}
 	return "// Generated from the JSON Schemas by \"make generate\". Do not edit.\n\n" +
 		"/** The source text of any JSON value. */\nexport type RawJson = string;\n" +
 		"export type RawField = '" + strings.Join(slices.Sorted(maps.Keys(d.rawFields)), "' | '") + "';\n" +
 		"export type Verbs = {\n" + strings.Join(slices.Sorted(maps.Values(verbs)), "") + "};\n" +
+		"export type EventData = {\n" + events.String() + "};\n" +
 		"export type BatchRef = Pick<Prompt, 'agent' | 'session_id' | 'batch_id'>;\n" +
 		strings.Join(slices.Sorted(maps.Values(d.byName)), "")
 }
@@ -68,9 +73,6 @@ func (d declarations) use(name string) string {
 	text, err := schemajson.Files.ReadFile(name + ".json")
 	if err = cmp.Or(err, wire.Unmarshal(text, &schema)); err != nil {
 		d.t.Fatal(err)
-	}
-	if name == "EventType" {
-		schema.Enum = schema.Examples
 	}
 	d.byName[name] = fmt.Sprintf("export type %s = %s;\n", name, d.typeOf(&schema))
 	return name

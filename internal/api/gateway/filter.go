@@ -13,16 +13,13 @@ import (
 // identity its connection.
 const maxIDBytes = 200
 
-var streamedTypes = []schemas.EventType{
-	schemas.EventBatchAccepted, schemas.EventPermissionRequested, schemas.EventPermissionDecided,
-	schemas.EventToolStarted, schemas.EventToolProgress, schemas.EventToolCompleted,
-	schemas.EventBatchCompleted, schemas.EventJobCompleted, schemas.EventCatalogChanged,
-}
+var (
+	storedTypes   = schemas.EventTypes(schemas.DeliveryStored)
+	streamedTypes = schemas.EventTypes(schemas.DeliveryStored, schemas.DeliveryLive, schemas.DeliveryBroadcast)
+)
 
 // isLive reports whether events of a type are only published, and never stored.
-func isLive(kind schemas.EventType) bool {
-	return kind == schemas.EventToolProgress || kind == schemas.EventCatalogChanged
-}
+func isLive(kind schemas.EventType) bool { return !slices.Contains(storedTypes, kind) }
 
 // parseFilter reads a stream's query string. An unknown parameter is refused, since ignoring it would widen the stream.
 func parseFilter(rawQuery string) (schemas.EventsRequest, error) {

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -95,7 +94,7 @@ type feed struct {
 func newFeed(r *http.Request) (*feed, error) {
 	f := &feed{caller: callerOf(r)}
 	var err error
-	if f.route, err = (verb{bus.AgentEvents.Route, bus.QueryEvents.Route}).routeFor(f.caller.identity); err != nil {
+	if f.route, err = verbs()[bus.AgentEvents.Name].routeFor(f.caller.identity); err != nil {
 		return nil, err
 	}
 	if f.filter, err = parseFilter(r.URL.RawQuery); err != nil {
@@ -108,24 +107,29 @@ func newFeed(r *http.Request) (*feed, error) {
 	return f, nil
 }
 
+// liveSubjects lists the subjects of the wanted events that are not stored, and so cannot be read with a cursor.
 func (f *feed) liveSubjects() []string {
-	wants := func(kind schemas.EventType) bool {
-		return len(f.filter.Types) == 0 || slices.Contains(f.filter.Types, kind)
-	}
+	ref := schemas.BatchRef{Agent: f.filter.Agent, SessionID: f.filter.SessionID, BatchID: f.filter.BatchID}
 	var subjects []string
-	if wants(schemas.EventToolProgress) {
-		ref := schemas.BatchRef{Agent: f.filter.Agent, SessionID: f.filter.SessionID, BatchID: f.filter.BatchID}
-		subjects = append(subjects, strings.TrimSuffix(bus.EventFilter(ref), ">")+"tool.progress")
-	}
-	if wants(schemas.EventCatalogChanged) {
-		subjects = append(subjects, bus.CatalogChanged)
+	for _, event := range schemas.EventSpecs() {
+		if len(f.filter.Types) > 0 && !slices.Contains(f.filter.Types, event.Type) {
+			continue
+		}
+		switch event.Delivery {
+		case schemas.DeliveryLive:
+			subjects = append(subjects, bus.EventTypeFilter(ref, event.Type))
+		case schemas.DeliveryBroadcast:
+			subjects = append(subjects, bus.BroadcastSubject(event.Type))
+		}
 	}
 	return subjects
 }
 
-// liveFrame checks whose event it is, since on a trusted bus no account does.
+// liveFrame drops an event that the caller may not see. NATS accounts usually do that already, but a trusted bus has
+// only one account.
 func (f *feed) liveFrame(msg *nats.Msg) []byte {
-	if agent, _ := bus.Sender(msg.Subject); msg.Subject != bus.CatalogChanged && !sees(f.caller.identity, agent) {
+	agent, _ := bus.Sender(msg.Subject)
+	if !slices.Contains(bus.BroadcastSubjects(), msg.Subject) && !sees(f.caller.identity, agent) {
 		return nil
 	}
 	var frame bytes.Buffer
@@ -163,7 +167,8 @@ func (f *feed) read(ctx context.Context, wait time.Duration) ([]byte, error) {
 	request := f.filter
 	request.Cursor, request.WaitMS = f.cursor, wait.Milliseconds()
 	request.Types = slices.DeleteFunc(slices.Clone(f.filter.Types), isLive)
-	// A stream of live events alone still polls, to have its filter checked and to notice a daemon that is gone.
+	// A stream of live events alone still polls, to have its filter checked and to notice a daemon that is gone. It asks
+	// for a rare type, so that the poll seldom returns early, and throws away what it gets.
 	liveOnly := len(request.Types) == 0 && len(f.filter.Types) > 0
 	if liveOnly {
 		request.Cursor, request.Types = schemas.CursorNow, []schemas.EventType{schemas.EventJobCompleted}
@@ -179,7 +184,7 @@ func (f *feed) read(ctx context.Context, wait time.Duration) ([]byte, error) {
 	for i, event := range page.Events[:min(len(page.Events), len(page.Cursors))] {
 		writeEvent(&frames, page.Cursors[i], event)
 	}
-	// An id with no data moves a client's place without an event, and shows that the stream lives.
+	// An id with no data advances the client's cursor without an event, and also serves as a keep-alive.
 	frames.WriteString("id: " + page.Cursor + "\n\n")
 	f.cursor = page.Cursor
 	return frames.Bytes(), nil

@@ -17,7 +17,7 @@ var requestFamilies = []bus.Family{bus.FamilyRequest, bus.FamilyPermission, bus.
 
 // Exports returns the subjects that the daemon's account offers to other accounts.
 func Exports() Subjects {
-	offered := Subjects{Streams: []string{bus.FamilyCall.Subject("*", ">"), bus.FamilyEvent.Subject("*", ">"), bus.CatalogChanged}}
+	offered := Subjects{Streams: append([]string{bus.FamilyCall.Subject("*", ">"), bus.FamilyEvent.Subject("*", ">")}, bus.BroadcastSubjects()...)}
 	for _, family := range requestFamilies {
 		offered.Services = append(offered.Services, family.Subject("*", ">"))
 	}
@@ -35,12 +35,12 @@ func Imports(id schemas.Identity) Subjects {
 	}
 	switch id.Role {
 	case schemas.RoleAgent:
-		taken.Streams = []string{bus.FamilyEvent.Subject(id.Name, ">"), bus.CatalogChanged}
+		taken.Streams = append([]string{bus.FamilyEvent.Subject(id.Name, ">")}, bus.BroadcastSubjects()...)
 	case schemas.RoleApprover, schemas.RoleObserver:
 		for _, agent := range id.Scope {
 			taken.Streams = append(taken.Streams, bus.FamilyEvent.Subject(agent, ">"))
 		}
-		taken.Streams = append(taken.Streams, bus.CatalogChanged)
+		taken.Streams = append(taken.Streams, bus.BroadcastSubjects()...)
 	case schemas.RoleWorker:
 		taken.Streams = []string{bus.FamilyCall.Subject(id.Name, ">")}
 	}

@@ -3,23 +3,16 @@ package view
 import (
 	"cmp"
 	"fmt"
-	"strings"
-
-	"github.com/toolbus/toolbus/internal/wire"
 
 	"github.com/toolbus/toolbus/internal/cli/terminal"
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/schemas"
 )
-
-// EventName is an event's type without the parts that all types share, such as "tool.started".
-func EventName(kind schemas.EventType) string {
-	return strings.TrimSuffix(strings.TrimPrefix(string(kind), "toolbus."), ".v1")
-}
 
 // Event shows an event on one line.
 func Event(s *terminal.Screen, event schemas.Event) {
 	ref := decoded[schemas.BatchRef](event)
-	s.Line(dim.Of("%s  ", clock(event.Time)), bold.Of("%-22s", EventName(event.Type)),
+	s.Line(dim.Of("%s  ", clock(event.Time)), bold.Of("%-22s", event.Type.Name()),
 		plain.Of("%s %s %s  ", ref.Agent, quoted(ref.SessionID), quoted(ref.BatchID)), eventDetail(event))
 }
 
@@ -28,6 +21,7 @@ func decoded[Data any](event schemas.Event) (data Data) {
 	return data
 }
 
+// eventDetail sums up an event's data. A type that has no case here is still shown, with only its name and batch.
 func eventDetail(event schemas.Event) terminal.Span {
 	switch event.Type {
 	case schemas.EventBatchAccepted:

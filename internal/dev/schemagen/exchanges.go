@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/schemas"
@@ -16,7 +15,7 @@ type exchange struct {
 	address string
 	// inbound says that the daemon receives the first message, and sends the reply.
 	inbound bool
-	// strict says that the daemon refuses unknown fields in the first message.
+	// strict says that the first message's schema forbids unknown fields.
 	strict       bool
 	first, reply message
 }
@@ -27,29 +26,9 @@ type message struct {
 	data reflect.Type
 }
 
-var events = []message{
-	{schemas.EventBatchAccepted, reflect.TypeFor[schemas.BatchAccepted]()},
-	{schemas.EventPermissionRequested, reflect.TypeFor[schemas.Prompt]()},
-	{schemas.EventPermissionDecided, reflect.TypeFor[schemas.PermissionDecided]()},
-	{schemas.EventToolStarted, reflect.TypeFor[schemas.ToolStarted]()},
-	{schemas.EventToolProgress, reflect.TypeFor[schemas.ToolProgress]()},
-	{schemas.EventToolCompleted, reflect.TypeFor[schemas.ToolCompleted]()},
-	{schemas.EventBatchCompleted, reflect.TypeFor[schemas.BatchCompleted]()},
-	{schemas.EventJobCompleted, reflect.TypeFor[schemas.Job]()},
-}
+var rejection = message{schemas.EventRequestRejected, reflect.TypeFor[schemas.Rejection]()}
 
-var (
-	catalogChanged = message{schemas.EventCatalogChanged, reflect.TypeFor[schemas.CatalogChanged]()}
-	rejection      = message{schemas.EventRequestRejected, reflect.TypeFor[schemas.Rejection]()}
-)
-
-func call(verb string, request, answer reflect.Type) exchange {
-	return exchange{
-		name: "call." + verb, address: bus.FamilyCall.Subject("{name}", "{instance}", verb),
-		first: message{bus.CallType(verb), request}, reply: message{data: answer},
-	}
-}
-
+// listExchanges gathers the tables of verbs and events. It fails if an event's constant has no row in the table.
 func listExchanges(d docs) ([]exchange, error) {
 	var all []exchange
 	for _, route := range bus.Routes() {
@@ -59,29 +38,26 @@ func listExchanges(d docs) ([]exchange, error) {
 			first:  message{data: route.Request}, reply: message{route.ReplyType, route.Reply},
 		})
 	}
-	all = append(all,
-		call(bus.CallPlan, reflect.TypeFor[schemas.PlanRequest](), reflect.TypeFor[schemas.Plan]()),
-		call(bus.CallInvoke, reflect.TypeFor[schemas.Invocation](), reflect.TypeFor[schemas.Answer]()),
-		call(bus.CallCancel, reflect.TypeFor[schemas.Attempt](), nil),
-		call(bus.CallAck, reflect.TypeFor[schemas.Ack](), nil),
-	)
-	for _, event := range events {
+	for _, call := range bus.CallRoutes() {
 		all = append(all, exchange{
-			name: "event." + nounVerb(event.kind), first: event,
-			address: bus.FamilyEvent.Subject("{name}", "{session}", "{batch}", nounVerb(event.kind)),
+			name: "call." + call.Name, address: bus.FamilyCall.Subject("{name}", "{instance}", call.Name),
+			first: message{bus.CallType(call.Name), call.Request}, reply: message{data: call.Reply},
 		})
 	}
-	all = append(all, exchange{name: "catalog.changed", address: bus.CatalogChanged, first: catalogChanged})
+	for _, event := range schemas.EventSpecs() {
+		name := event.Type.Name()
+		published := exchange{name: name, address: bus.BroadcastSubject(event.Type), first: message{event.Type, event.Data}}
+		if event.Delivery != schemas.DeliveryBroadcast {
+			published.name, published.address = "event."+name, bus.FamilyEvent.Subject("{name}", "{session}", "{batch}", name)
+		}
+		all = append(all, published)
+	}
 
 	for _, declared := range d.constants["EventType"] {
 		kind := schemas.EventType(declared.value)
 		if kind != rejection.kind && !slices.ContainsFunc(all, func(e exchange) bool { return e.first.kind == kind }) {
-			return nil, fmt.Errorf("add the event %s to the list in exchanges.go", kind)
+			return nil, fmt.Errorf("add the event %s to eventTable in schemas/event.go", kind)
 		}
 	}
 	return all, nil
-}
-
-func nounVerb(kind schemas.EventType) string {
-	return strings.TrimSuffix(strings.TrimPrefix(string(kind), "toolbus."), ".v1")
 }

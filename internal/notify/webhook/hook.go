@@ -16,9 +16,12 @@ import (
 const minKeyBytes = 24
 
 var (
-	legalID       = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
-	defaultEvents = []string{"permission.requested", "permission.decided", "batch.completed", "job.completed"}
-	knownEvents   = slices.Concat(defaultEvents, []string{"batch.accepted", "tool.started", "tool.completed"})
+	legalID = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+	// defaultEvents is chosen by hand, because a new type of event must not surprise a receiver that named none.
+	defaultEvents = schemas.EventNames([]schemas.EventType{
+		schemas.EventPermissionRequested, schemas.EventPermissionDecided, schemas.EventBatchCompleted, schemas.EventJobCompleted,
+	})
+	knownEvents = schemas.EventNames(schemas.EventTypes(schemas.DeliveryStored))
 )
 
 // Hook is a webhook that has been checked.
@@ -50,7 +53,7 @@ func Compile(entries []config.Webhook) ([]Hook, error) {
 			if !slices.Contains(knownEvents, event) {
 				faults = append(faults, entry.At.Errorf("the webhook cannot send %.60q: use %s", event, strings.Join(knownEvents, ", ")))
 			}
-			hook.types = append(hook.types, schemas.EventType("toolbus."+event+".v1"))
+			hook.types = append(hook.types, schemas.EventTypeNamed(event))
 		}
 		hooks = append(hooks, hook)
 	}

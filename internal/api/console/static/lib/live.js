@@ -1,19 +1,10 @@
 // A browser opens at most six connections to a host, so the console's tabs share one stream. The tab that was last
 // in front reads it, since one in the background may be frozen.
-/** @import { Prompt, PermissionDecided, ToolProgress } from '../../wire' */
-/** @import { News } from './stream.js' */
+/** @import { FollowedEvents, Update } from './stream.js' */
 import { parse } from './json.js';
 import { follow } from './stream.js';
 
-/**
- * @typedef {{
- *   connection: boolean,
- *   'permission.requested': Prompt,
- *   'permission.decided': PermissionDecided,
- *   'tool.progress': ToolProgress,
- *   'catalog.changed': unknown,
- * }} LiveEvents
- */
+/** @typedef {FollowedEvents & {connection: boolean}} LiveEvents */
 
 const hub = new EventTarget();
 
@@ -37,20 +28,20 @@ export function goLive(signal) {
   /** @type {AbortController | undefined} */
   let turn;
 
-  /** @param {News} news */
-  function hear(news) {
-    cursor = news.cursor;
-    if (news.connected !== connected) hub.dispatchEvent(new CustomEvent('connection', { detail: (connected = news.connected) }));
-    for (const text of news.events) {
+  /** @param {Update} update */
+  function dispatch(update) {
+    cursor = update.cursor;
+    if (update.connected !== connected) hub.dispatchEvent(new CustomEvent('connection', { detail: (connected = update.connected) }));
+    for (const text of update.events) {
       const { type, data } = /** @type {{type: string, data: unknown}} */ (parse(text));
       hub.dispatchEvent(new CustomEvent(type.replace(/^toolbus\.|\.v1$/g, ''), { detail: data }));
     }
   }
 
-  /** @param {News} news */
-  function share(news) {
-    tabs.postMessage(news);
-    hear(news);
+  /** @param {Update} update */
+  function share(update) {
+    tabs.postMessage(update);
+    dispatch(update);
   }
 
   /** @param {boolean} steal */
@@ -68,8 +59,8 @@ export function goLive(signal) {
     tabs.close();
   });
   // Locks need HTTPS or localhost. Elsewhere each tab has a stream of its own.
-  if (!navigator.locks) return void follow(cursor, hear, signal);
-  tabs.onmessage = (message) => hear(message.data);
+  if (!navigator.locks) return void follow(cursor, dispatch, signal);
+  tabs.onmessage = (message) => dispatch(message.data);
   document.addEventListener('visibilitychange', () => document.hidden || takeTurn(true), { signal });
   takeTurn(true);
 }

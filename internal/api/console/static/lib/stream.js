@@ -1,12 +1,16 @@
-/** @import { EventType } from '../../wire' */
+/** @import { EventData } from '../../wire' */
 import { ApiError, send } from './api.js';
 
-/** @typedef {{connected: boolean, cursor: string, events: string[]}} News */
+/** @typedef {{connected: boolean, cursor: string, events: string[]}} Update */
 
-/** @type {EventType[]} */
-const types = [
-  'toolbus.permission.requested.v1', 'toolbus.permission.decided.v1', 'toolbus.tool.progress.v1', 'toolbus.catalog.changed.v1',
-];
+/**
+ * The events that some page listens to. The others are not asked for, since they carry whole results.
+ * @satisfies {readonly (keyof EventData)[]}
+ */
+const followed = /** @type {const} */ (['permission.requested', 'permission.decided', 'tool.progress', 'catalog.changed']);
+/** @typedef {Pick<EventData, (typeof followed)[number]>} FollowedEvents */
+
+const types = followed.map((name) => `toolbus.${name}.v1`);
 // The gateway writes at least every ten seconds.
 const longestSilence = 25_000;
 const retryDelay = 1000;
@@ -15,10 +19,10 @@ const retryDelay = 1000;
  * Follows the daemon's events until the signal ends, reconnecting where it left off.
  * EventSource would do, but it cannot send the login's proof.
  * @param {string} cursor
- * @param {(news: News) => void} tell
+ * @param {(update: Update) => void} onUpdate
  * @param {AbortSignal} signal
  */
-export async function follow(cursor, tell, signal) {
+export async function follow(cursor, onUpdate, signal) {
   while (!signal.aborted) {
     const attempt = new AbortController();
     const abort = () => attempt.abort();
@@ -32,7 +36,7 @@ export async function follow(cursor, tell, signal) {
         clearTimeout(watchdog);
         watchdog = setTimeout(abort, longestSilence);
         cursor = field(lines, 'id').at(-1) ?? cursor;
-        tell({ connected: true, cursor, events: field(lines, 'data') });
+        onUpdate({ connected: true, cursor, events: field(lines, 'data') });
       }
     } catch (error) {
       // A cursor from another store is refused. Pages read afresh on reconnecting, so they lose nothing.
@@ -41,7 +45,7 @@ export async function follow(cursor, tell, signal) {
     clearTimeout(watchdog);
     signal.removeEventListener('abort', abort);
     if (signal.aborted) return;
-    tell({ connected: false, cursor, events: [] });
+    onUpdate({ connected: false, cursor, events: [] });
     await new Promise((resolve) => setTimeout(resolve, retryDelay));
   }
 }

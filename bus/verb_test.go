@@ -1,0 +1,21 @@
+package bus_test
+
+import (
+	"testing"
+
+	"github.com/toolbus/toolbus/bus"
+)
+
+func TestNoTwoVerbsShareASubject(t *testing.T) {
+	seen := map[string]bool{}
+	for _, route := range bus.Routes() {
+		subject := route.Subject("NAME")
+		if seen[subject] {
+			t.Errorf("%s is declared twice", subject)
+		}
+		seen[subject] = true
+	}
+	if !seen["toolbus.request.NAME.run"] || !seen["toolbus.admin.NAME.forget"] {
+		t.Errorf("declared verbs are missing from %v", seen)
+	}
+}
