@@ -5,6 +5,8 @@ import (
 	"go/parser"
 	"go/token"
 	"io/fs"
+	"maps"
+	"os/exec"
 	"path"
 	"path/filepath"
 	"slices"
@@ -16,19 +18,31 @@ import (
 
 const module = "github.com/toolbus/toolbus/"
 
-// layers gives each part its height. A part may reach only itself and lower ones, however many steps that takes.
-var layers = map[string]int{"schemas": 0, "bus": 1, "catalog": 2, "permission": 2, "executor": 3, "internal/daemon": 4, "cmd": 5}
+// layers ranks every group of packages, lowest first. A group is a folder with all that is below it, except for
+// folders that are listed themselves. A package may import its own group and lower layers, but not its neighbours.
+var layers = [][]string{
+	{"schemas"},
+	{"internal/wire"},
+	{"bus", "internal/provider", "internal/sandbox", "internal/storage/store", "internal/daemon/quota"},
+	{"internal/config", "examples"},
+	{"internal/auth"},
+	{"catalog", "permission", "internal/storage"},
+	{"executor"},
+	{"internal/api", "internal/cli", "internal/notify", "internal/tools", "internal/storage/backup"},
+	{"internal/daemon"},
+	{"cmd"},
+	// These come last, so that no product code can import them.
+	{"internal/dev", "internal/test"},
+}
 
-func partOf(pkg string) string {
-	if pkg == "internal/daemon/quota" {
-		return ""
-	}
-	for part := range layers {
-		if pkg == part || strings.HasPrefix(pkg, part+"/") {
-			return part
+// groupOf returns the nearest listed folder at or above a package, and its layer. The group is empty if there is none.
+func groupOf(pkg string) (group string, rank int) {
+	for folder := pkg; folder != "."; folder = path.Dir(folder) {
+		if rank := slices.IndexFunc(layers, func(layer []string) bool { return slices.Contains(layer, folder) }); rank >= 0 {
+			return folder, rank
 		}
 	}
-	return ""
+	return "", 0
 }
 
 // files lists those with the suffix, relative to the root.
@@ -53,35 +67,19 @@ func files(t *testing.T, suffix string) (found []string) {
 	return found
 }
 
-// wrongImports takes what each package imports, with the module's path left off its own packages.
-func wrongImports(imports map[string][]string) (wrong []string) {
-	for pkg := range imports {
-		from := partOf(pkg)
-		reached := []string{pkg}
-		for i := 0; from != "" && i < len(reached); i++ {
-			for _, next := range imports[reached[i]] {
-				if slices.Contains(reached, next) {
-					continue
-				}
-				reached = append(reached, next)
-				to := partOf(next)
-				upward := to != "" && to != from && layers[to] >= layers[from]
-				// Outside programs link these two, and must not get the NATS server with them.
-				leaks := layers[from] <= layers["bus"] && strings.Contains(next, "/nats-server/") ||
-					from == "schemas" && strings.HasPrefix(next, "internal/")
-				if upward || leaks {
-					wrong = append(wrong, pkg+" reaches "+next+" from "+reached[i])
-				}
-			}
-		}
-	}
-	return wrong
-}
-
-func TestImportsPointOneWay(t *testing.T) {
+// moduleImports maps each package of the module to those of the module that it imports outside its tests. It reads
+// the source, and so also sees the files that are built only for other systems.
+func moduleImports(t *testing.T) map[string][]string {
 	imports := map[string][]string{}
 	for _, file := range files(t, ".go") {
-		if strings.HasSuffix(file, "_test.go") || strings.Contains(file, "testdata/") {
+		if strings.Contains(file, "testdata/") {
+			continue
+		}
+		pkg := path.Dir(file)
+		if _, listed := imports[pkg]; !listed {
+			imports[pkg] = nil
+		}
+		if strings.HasSuffix(file, "_test.go") {
 			continue
 		}
 		parsed, err := parser.ParseFile(token.NewFileSet(), testenv.Root(t, file), nil, parser.ImportsOnly)
@@ -89,11 +87,48 @@ func TestImportsPointOneWay(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, spec := range parsed.Imports {
-			imports[path.Dir(file)] = append(imports[path.Dir(file)], strings.TrimPrefix(strings.Trim(spec.Path.Value, `"`), module))
+			imported, ours := strings.CutPrefix(strings.Trim(spec.Path.Value, `"`), module)
+			if ours && !slices.Contains(imports[pkg], imported) {
+				imports[pkg] = append(imports[pkg], imported)
+			}
 		}
 	}
-	for _, wrong := range wrongImports(imports) {
+	return imports
+}
+
+// wrongImports looks only at direct imports. That is enough, because every package must have a rank.
+func wrongImports(imports map[string][]string) (wrong []string) {
+	for _, pkg := range slices.Sorted(maps.Keys(imports)) {
+		group, rank := groupOf(pkg)
+		if group == "" {
+			wrong = append(wrong, pkg+" has no rank: add its group to layers in imports_test.go")
+			continue
+		}
+		for _, imported := range imports[pkg] {
+			if other, otherRank := groupOf(imported); other != group && otherRank >= rank {
+				wrong = append(wrong, pkg+" imports "+imported+", but "+other+" is not in a lower layer than "+group)
+			}
+		}
+	}
+	return wrong
+}
+
+func TestImportsPointOneWay(t *testing.T) {
+	for _, wrong := range wrongImports(moduleImports(t)) {
 		t.Error(wrong)
+	}
+}
+
+func TestEveryRankedGroupHasAPackage(t *testing.T) {
+	found := map[string]bool{}
+	for pkg := range moduleImports(t) {
+		group, _ := groupOf(pkg)
+		found[group] = true
+	}
+	for _, group := range slices.Concat(layers...) {
+		if !found[group] {
+			t.Errorf("%s is ranked, but has no package", group)
+		}
 	}
 }
 
@@ -103,10 +138,33 @@ func TestAWrongImportIsCaught(t *testing.T) {
 		{"catalog/internal/search": {"permission"}},
 		{"permission": {"internal/config"}, "internal/config": {"executor"}},
 		{"schemas": {"internal/config/units"}},
-		{"bus": {"github.com/nats-io/nats-server/v2/server"}},
+		{"internal/daemon/quota": {"internal/daemon"}},
+		{"executor": {"internal/daemon/quota", "internal/daemon/telemetry"}},
+		{"cmd/toolbus": {"internal/test/harness/testenv"}},
+		{"cmd/toolbus": {"internal/dev/schemagen"}},
+		{"internal/unheard": nil},
+		{"business": nil},
 	} {
 		if len(wrongImports(imports)) != 1 {
 			t.Errorf("%v gave %q", imports, wrongImports(imports))
+		}
+	}
+}
+
+// Other programs link the client packages, and must not get the NATS server with them. The daemon is here to show that
+// the test can see the server.
+func TestOnlyTheDaemonLinksTheNATSServer(t *testing.T) {
+	for pkg, want := range map[string]bool{
+		"schemas": false, "bus/agent": false, "bus/approver": false, "bus/worker": false, "cmd/toolbus": true,
+	} {
+		list := exec.CommandContext(t.Context(), "go", "list", "-deps", module+pkg)
+		list.Stderr = t.Output()
+		linked, err := list.Output()
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := strings.Contains(string(linked), "github.com/nats-io/nats-server/"); got != want {
+			t.Errorf("%s links the NATS server: got %t, want %t", pkg, got, want)
 		}
 	}
 }
