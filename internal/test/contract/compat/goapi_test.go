@@ -7,13 +7,16 @@ import (
 	"go/token"
 	"go/types"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/toolbus/toolbus/internal/test/harness/testenv"
+	schemajson "github.com/toolbus/toolbus/schemas/json"
 )
 
 const module = "github.com/toolbus/toolbus/"
@@ -46,7 +49,57 @@ func TestThePromisedGoAPI(t *testing.T) {
 			t.Errorf("this shows a type that is not offered: %s", fact)
 		}
 	}
-	hold(t, "go", current)
+	hold(t, "go", current, goAPIShown(t, current))
+}
+
+// described lists the names that the user docs show without spelling them out. A type stands for all its members.
+var described = []string{
+	// The docs send their reader to "go doc" for the clients' methods.
+	"agent.Client", "approver.Client",
+	// docs/workers.md says in prose what a call offers and what a source may declare.
+	"worker.Call", "worker.Settings.Instructions", "worker.Settings.Place", "worker.Settings.Deferred",
+	// These are in the signatures of what is shown.
+	"agent.StoredEvent", "approver.StoredEvent", "worker.Handler", "worker.Planner", "worker.Option", "worker.Question",
+	// These are the Go forms of the cursor "now" and of a refusal.
+	"schemas.CursorNow", "schemas.Error",
+}
+
+// goAPIShown decides which Go names the user docs show: the wire's types and values, what a page or an example names,
+// and those in described.
+func goAPIShown(t *testing.T, current facts) func(fact string) bool {
+	docs, workerDocs := readManual(t, ""), readManual(t, module+"bus/worker")
+	hasSchema := func(name string) bool {
+		_, err := fs.Stat(schemajson.Files, strings.TrimPrefix(name, "schemas.")+".json")
+		return err == nil
+	}
+	// An embedded type has no schema of its own, but its fields are in those of the types that embed it.
+	onTheWire := func(name string) bool {
+		return hasSchema(name) || slices.ContainsFunc(current, func(fact string) bool {
+			field, _, _ := strings.Cut(fact, " ")
+			return strings.HasSuffix(fact, " embedded "+name) && hasSchema(field[:strings.LastIndex(field, ".")])
+		})
+	}
+	return func(fact string) bool {
+		words := strings.Fields(fact)
+		parts := strings.Split(words[0], ".")
+		name, kind := parts[0]+"."+parts[1], words[1]
+		switch {
+		case slices.Contains(described, name) || slices.Contains(described, words[0]):
+			return true
+		case kind == "const" && onTheWire(words[2]), kind != "method" && onTheWire(name):
+			return true
+		case len(parts) == 2:
+			// A type also counts when one of its members is named, as Source does for SetUnavailable.
+			return docs.hasWord(name) || parts[0] == "worker" && slices.ContainsFunc(current, func(other string) bool {
+				member, isMember := strings.CutPrefix(strings.Fields(other)[0], name+".")
+				return isMember && workerDocs.hasMember(member)
+			})
+		case parts[0] == "worker":
+			return workerDocs.hasMember(parts[2])
+		default:
+			return docs.hasWord(words[0])
+		}
+	}
 }
 
 func describePackage(pkg *types.Package) (f facts) {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -47,7 +48,7 @@ func TestThePromisedCommands(t *testing.T) {
 		}
 	}
 	visit()
-	hold(t, "commands", current)
+	hold(t, "commands", current, always)
 }
 
 // inSource finds the pattern's first group in the code of some folders, less their tests.
@@ -72,7 +73,8 @@ func inSource(t *testing.T, pattern string, folders ...string) (found facts) {
 
 func TestThePromisedVariables(t *testing.T) {
 	t.Parallel()
-	hold(t, "variables", inSource(t, `"(TOOLBUS_[A-Z_]*[A-Z])"`, "internal/config/settings", "internal/cli/dial", "internal/tools/standalone", "bus", "cmd/toolbus"))
+	current := inSource(t, `"(TOOLBUS_[A-Z_]*[A-Z])"`, "internal/config/settings", "internal/cli/dial", "internal/tools/standalone", "bus", "cmd/toolbus")
+	hold(t, "variables", current, readManual(t, "").hasWord)
 }
 
 func TestThePromisedConfigKeys(t *testing.T) {
@@ -98,7 +100,8 @@ func TestThePromisedConfigKeys(t *testing.T) {
 	for section := range reflect.TypeFor[config.File]().Fields() {
 		visit(strings.ToLower(section.Name)+".", section.Type)
 	}
-	hold(t, "config", current)
+	docs := readManual(t, "")
+	hold(t, "config", current, func(key string) bool { return docs.hasWord(key[strings.LastIndex(key, ".")+1:]) })
 }
 
 // The console's own routes are no promise.
@@ -116,10 +119,14 @@ func TestThePromisedRoutes(t *testing.T) {
 		Paths map[string]map[string]json.RawMessage
 	}
 	check(t, json.NewDecoder(response.Body).Decode(&document))
+	var described facts
 	for path, methods := range document.Paths {
 		for method := range methods {
-			current.add("%s %s", strings.ToUpper(method), path)
+			described.add("%s %s", strings.ToUpper(method), path)
 		}
 	}
-	hold(t, "routes", current)
+	docs := readManual(t, "")
+	hold(t, "routes", append(current, described...), func(route string) bool {
+		return slices.Contains(described, route) || strings.Contains(string(docs), route[strings.Index(route, "/"):])
+	})
 }

@@ -1,5 +1,5 @@
-// Package compat holds toolbus to what it has promised. Each snapshot in testdata lists facts, one a line, that must
-// stay true: `make generate` adds new ones, and nothing takes one away.
+// Package compat holds toolbus to what its user docs promise. Each snapshot in testdata lists facts, one a line, that
+// must stay true. `make generate` adds a new fact once the docs show it, and nothing takes one away.
 package compat
 
 import (
@@ -22,7 +22,7 @@ func TestMain(m *testing.M) { daemontest.Main(m) }
 
 var (
 	errBroken     = errors.New("this breaks what was promised")
-	errUnpromised = errors.New(`these are new: if they are to be kept for good, run "make generate"`)
+	errUnpromised = errors.New(`these are new in the user docs: if they are to be kept for good, run "make generate"`)
 )
 
 // facts are the lines of a snapshot.
@@ -36,32 +36,38 @@ func (f facts) without(others facts) facts {
 
 func (f facts) String() string { return strings.Join(f, "\n") + "\n" }
 
-func compare(path string, current facts, update bool) error {
+// compare fails if a promised fact is no longer among the current ones, or if the docs show one that is not yet
+// promised. A fact that the docs do not show may come and go.
+func compare(path string, current facts, shown func(fact string) bool, update bool) error {
 	text, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	promised := facts(strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' }))
 	current = slices.Compact(slices.Sorted(slices.Values(current)))
-	gone, added := promised.without(current), current.without(promised)
+	gone := promised.without(current)
+	added := slices.DeleteFunc(current.without(promised), func(fact string) bool { return !shown(fact) })
 	switch {
 	case len(gone) > 0:
 		return fmt.Errorf("%s: %w. No longer true:\n%s\nNew:\n%s", path, errBroken, gone, added)
 	case len(added) == 0:
 		return nil
 	case update:
-		return os.WriteFile(path, []byte(current.String()), 0o644)
+		return os.WriteFile(path, []byte(facts(slices.Sorted(slices.Values(slices.Concat(promised, added)))).String()), 0o644)
 	default:
 		return fmt.Errorf("%s: %w:\n%s", path, errUnpromised, added)
 	}
 }
 
-func hold(t *testing.T, name string, current facts) {
+// always is for facts that are read from a document that users are referred to, such as --help or the AsyncAPI document.
+func always(string) bool { return true }
+
+func hold(t *testing.T, name string, current facts, shown func(fact string) bool) {
 	t.Helper()
 	if len(current) == 0 {
 		t.Fatal("nothing was found")
 	}
-	check(t, compare(filepath.Join("testdata", name+".txt"), current, *update))
+	check(t, compare(filepath.Join("testdata", name+".txt"), current, shown, *update))
 }
 
 func check(t *testing.T, err error) {
@@ -81,18 +87,32 @@ type change struct {
 func tryChanges(t *testing.T, sample string, describe func(string) facts, changes []change) {
 	for _, c := range changes {
 		path := filepath.Join(t.TempDir(), "snapshot.txt")
-		check(t, compare(path, describe(sample), true))
+		check(t, compare(path, describe(sample), always, true))
 		if !strings.Contains(sample, c.old) {
 			t.Fatalf("the sample has no %q", c.old)
 		}
 		changed := describe(strings.Replace(sample, c.old, c.new, 1))
-		if err := compare(path, changed, false); !errors.Is(err, c.want) {
+		if err := compare(path, changed, always, false); !errors.Is(err, c.want) {
 			t.Errorf("%q to %q: got %v, want %v", c.old, c.new, err, c.want)
 		}
 		for _, update := range []bool{true, false} {
-			if err := compare(path, changed, update); (err != nil) != errors.Is(c.want, errBroken) {
+			if err := compare(path, changed, always, update); (err != nil) != errors.Is(c.want, errBroken) {
 				t.Errorf("%q to %q, after updating: %v", c.old, c.new, err)
 			}
 		}
+	}
+}
+
+func TestOnlyWhatTheDocsShowIsRecorded(t *testing.T) {
+	t.Parallel()
+	path := filepath.Join(t.TempDir(), "snapshot.txt")
+	docs := manual("Set `TOOLBUS_POOL_SIZE`.")
+	check(t, compare(path, facts{"TOOLBUS_POOL", "TOOLBUS_POOL_SIZE"}, docs.hasWord, true))
+	if text, err := os.ReadFile(path); err != nil || string(text) != "TOOLBUS_POOL_SIZE\n" {
+		t.Errorf("recorded %q (%v)", text, err)
+	}
+	check(t, compare(path, facts{"TOOLBUS_OTHER", "TOOLBUS_POOL_SIZE"}, docs.hasWord, false))
+	if err := compare(path, facts{"TOOLBUS_OTHER"}, manual("").hasWord, true); !errors.Is(err, errBroken) {
+		t.Errorf("a promise was dropped from both code and docs: got %v", err)
 	}
 }

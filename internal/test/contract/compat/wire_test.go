@@ -23,7 +23,7 @@ func TestThePromisedSchemas(t *testing.T) {
 		check(t, err)
 		describeSchema(t, &current, strings.TrimSuffix(filepath.Base(path), ".json"), text)
 	}
-	hold(t, "schemas", current)
+	hold(t, "schemas", current, always)
 }
 
 // describeSchema makes each property and each word of an enum a fact of its own, so those may be added. All other
@@ -97,10 +97,19 @@ func TestThePromisedSubjects(t *testing.T) {
 			}
 		}
 	}
-	for _, verb := range []string{bus.CallPlan, bus.CallInvoke, bus.CallCancel, bus.CallAck} {
-		current.add("%s carries %s", bus.FamilyCall.Subject("WORKER", "INSTANCE", verb), bus.CallType(verb))
+	for _, call := range bus.CallRoutes() {
+		current.add("%s carries %s", bus.FamilyCall.Subject("WORKER", "INSTANCE", call.Name), bus.CallType(call.Name))
 	}
-	current.add("%s", bus.EventSubject(schemas.BatchRef{Agent: "AGENT", SessionID: "A SESSION", BatchID: "A.BATCH"}, schemas.EventBatchAccepted))
-	current.add("%s", bus.CatalogChanged)
-	hold(t, "subjects", current)
+	for _, event := range schemas.EventSpecs() {
+		subject := bus.EventSubject(schemas.BatchRef{Agent: "AGENT", SessionID: "A SESSION", BatchID: "A.BATCH"}, event.Type)
+		if event.Delivery == schemas.DeliveryBroadcast {
+			subject = bus.BroadcastSubject(event.Type)
+		}
+		current.add("%s", subject)
+		current.add("%s holds %s", event.Type, event.Data.Name())
+		if event.Delivery == schemas.DeliveryStored {
+			current.add("%s is stored", event.Type)
+		}
+	}
+	hold(t, "subjects", current, always)
 }
