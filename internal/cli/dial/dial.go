@@ -1,5 +1,5 @@
-// Package dial connects the command line to a daemon. Unlike a program, which waits for one, a person wants to hear at
-// once that there is none.
+// Package dial connects the command line to a daemon. The Go clients wait for a daemon to appear, but a person wants
+// to be told at once that there is none.
 package dial
 
 import (
@@ -18,10 +18,10 @@ import (
 	"github.com/toolbus/toolbus/schemas"
 )
 
-// startingUp is how long nobody may be listening, as when a daemon's server is up before the daemon is.
+// startingUp is how long to keep asking when nobody listens, because a daemon's NATS server is up before the daemon is.
 const startingUp = 2 * time.Second
 
-// As connects as TOOLBUS_URL says, or else as the first role's default identity, and returns the first of the roles
+// As connects as the identity in TOOLBUS_URL, or else as the first role's default one. It returns the first of the roles
 // whose requests a daemon answers.
 func As(ctx context.Context, roles ...schemas.Role) (bus.Link, schemas.Role, error) {
 	nc, err := bus.Connect(roles[0], "")
@@ -40,12 +40,21 @@ func As(ctx context.Context, roles ...schemas.Role) (bus.Link, schemas.Role, err
 }
 
 func findRole(ctx context.Context, link bus.Link, roles []schemas.Role) (schemas.Role, error) {
-	for giveUp := time.Now().Add(startingUp); time.Now().Before(giveUp); retry.Sleep(ctx, startingUp/20) {
+	// The limit ends only the pauses. Each question has a timeout of its own, which must not be cut short.
+	limit, cancel := context.WithTimeout(ctx, startingUp)
+	defer cancel()
+	var found schemas.Role
+	err := retry.Policy{First: startingUp / 20}.Do(limit, func() error {
 		for _, role := range roles {
 			if Answers(ctx, link, role) {
-				return role, nil
+				found = role
+				return nil
 			}
 		}
+		return bus.ErrNoDaemon
+	})
+	if err == nil {
+		return found, nil
 	}
 	for _, role := range []schemas.Role{schemas.RoleAgent, schemas.RoleObserver} {
 		if Answers(ctx, link, role) {

@@ -7,19 +7,21 @@ import (
 	"time"
 
 	"github.com/toolbus/toolbus/internal/storage/store"
+	"github.com/toolbus/toolbus/internal/wire/retry"
 )
 
 const (
 	renewInterval = 2 * time.Second
-	// leaseLife is how long a place must go unwritten before another daemon takes it. No clocks are compared.
+	// leaseLife is how long a record must stay unchanged before another daemon takes the lease. Each daemon measures
+	// that itself, so their clocks need not agree.
 	leaseLife = 10 * time.Second
-	// lookInterval is how often a daemon that stands by reads the place.
-	lookInterval   = time.Second
-	releaseTimeout = time.Second
+	// standbyInterval is how often a daemon that does not hold the lease tries to get it.
+	standbyInterval = time.Second
+	releaseTimeout  = time.Second
 )
 
-// place is what is stored for a webhook. Cursor and lease share a key, so only the holder can move the cursor.
-type place struct {
+// leaseRecord is what is stored for a webhook. The cursor and the lease share a key, so only the holder can move the cursor.
+type leaseRecord struct {
 	// Cursor is just after the last event that the receiver took.
 	Cursor string `json:"cursor"`
 	Holder string `json:"holder,omitempty"`
@@ -27,11 +29,11 @@ type place struct {
 
 // lease is the right to send one webhook. It is lost when a write fails.
 type lease struct {
-	places *store.Bucket[place]
-	key    string
+	records *store.Bucket[leaseRecord]
+	key     string
 
 	mu       sync.Mutex
-	place    place
+	record   leaseRecord
 	revision uint64
 }
 
@@ -40,31 +42,31 @@ func (s *Service) acquire(ctx context.Context, id string) (*lease, error) {
 	var seen uint64
 	var seenAt time.Time
 	for {
-		at, revision, err := s.places.Get(ctx, id)
+		record, revision, err := s.records.Get(ctx, id)
 		if err != nil {
 			return nil, err
 		}
 		if revision != seen {
 			seen, seenAt = revision, time.Now()
 		}
-		if s.SoleDaemon || at.Holder == "" || at.Holder == s.self || time.Since(seenAt) > leaseLife {
-			at.Holder = s.self
-			held := &lease{places: s.places, key: id, place: at, revision: revision}
-			if err := held.write(ctx, func(*place) {}); !errors.Is(err, store.ErrConflict) {
+		if s.SoleDaemon || record.Holder == "" || record.Holder == s.self || time.Since(seenAt) > leaseLife {
+			record.Holder = s.self
+			held := &lease{records: s.records, key: id, record: record, revision: revision}
+			if err := held.write(ctx, func(*leaseRecord) {}); !errors.Is(err, store.ErrConflict) {
 				return held, err
 			}
 		}
-		if !pause(ctx, lookInterval) {
+		if retry.Sleep(ctx, standbyInterval); ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
 	}
 }
 
-func (l *lease) write(ctx context.Context, change func(*place)) error {
+func (l *lease) write(ctx context.Context, change func(*leaseRecord)) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	change(&l.place)
-	revision, err := l.places.Swap(ctx, l.key, l.place, l.revision)
+	change(&l.record)
+	revision, err := l.records.Swap(ctx, l.key, l.record, l.revision)
 	if err == nil {
 		l.revision = revision
 	}
@@ -72,37 +74,29 @@ func (l *lease) write(ctx context.Context, change func(*place)) error {
 }
 
 func (l *lease) advance(ctx context.Context, cursor string) error {
-	return l.write(ctx, func(at *place) { at.Cursor = cursor })
+	return l.write(ctx, func(record *leaseRecord) { record.Cursor = cursor })
 }
 
-// keep renews the lease until that fails or the context ends.
-func (l *lease) keep(ctx context.Context) error {
-	for pause(ctx, renewInterval) {
-		if err := l.write(ctx, func(*place) {}); err != nil {
+// renew rewrites the record, which shows that the holder is alive, until a write fails or the context ends.
+func (l *lease) renew(ctx context.Context) error {
+	for {
+		if retry.Sleep(ctx, renewInterval); ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if err := l.write(ctx, func(*leaseRecord) {}); err != nil {
 			return err
 		}
 	}
-	return ctx.Err()
 }
 
-// release reads the place anew, since a write that was cut short may have been stored or not.
+// release gives up the lease. It reads the record again, since a write that was cancelled may or may not have been stored.
 func (l *lease) release(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
 	defer cancel()
 	// If this fails, the lease runs out.
-	_ = l.places.Update(ctx, l.key, func(at *place, _ bool) (bool, error) {
-		ours := at.Holder == l.place.Holder
-		*at = place{Cursor: l.place.Cursor}
+	_ = l.records.Update(ctx, l.key, func(record *leaseRecord, _ bool) (bool, error) {
+		ours := record.Holder == l.record.Holder
+		*record = leaseRecord{Cursor: l.record.Cursor}
 		return ours, nil
 	})
-}
-
-// pause reports whether the time passed before the context ended.
-func pause(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(duration):
-		return true
-	}
 }

@@ -12,10 +12,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -23,9 +22,12 @@ const (
 	requestTimeout = 15 * time.Second
 	// maxDrained is how much of an answer is read so that its connection can be used again.
 	maxDrained = 64 << 10
+	// maxRetryAfter bounds the pause that a receiver may ask for.
+	maxRetryAfter = 10 * time.Minute
 )
 
-// encode writes the CloudEvent. A prompt's gets the extension "link", so that its data is the same as everywhere else.
+// encode writes the CloudEvent. A prompt's link to the console goes in the extension "link" and not in the data, so that
+// the data is the same as everywhere else.
 func encode(event schemas.Event, consoleURL string) ([]byte, error) {
 	body := struct {
 		schemas.Event
@@ -90,13 +92,13 @@ func sign(header http.Header, key []byte, id string, body []byte) error {
 	return err
 }
 
-// retryAfter reads seconds or a date. Anything else is 0.
+// retryAfter reads a Retry-After header, which holds seconds or a date. Anything else asks for no pause.
 func retryAfter(header string) time.Duration {
 	if seconds, err := strconv.ParseUint(header, 10, 32); err == nil {
-		return time.Duration(seconds) * time.Second
+		return min(time.Duration(seconds)*time.Second, maxRetryAfter)
 	}
 	if at, err := http.ParseTime(header); err == nil {
-		return max(time.Until(at), 0)
+		return min(max(time.Until(at), 0), maxRetryAfter)
 	}
 	return 0
 }

@@ -3,7 +3,6 @@ package webhook
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"net/http"
 	"time"
 
@@ -11,16 +10,14 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/toolbus/toolbus/internal/storage/store"
+	"github.com/toolbus/toolbus/internal/wire/retry"
 	"github.com/toolbus/toolbus/schemas"
 )
 
-const (
-	pollWait     = 30 * time.Second
-	firstBackOff = 500 * time.Millisecond
-	maxBackOff   = time.Minute
-	// maxRetryAfter bounds the pause that a receiver may ask for.
-	maxRetryAfter = 10 * time.Minute
-)
+const pollWait = 30 * time.Second
+
+// redelivery spaces the attempts at one event. With the quarter by which pauses vary, the longest is a minute.
+var redelivery = retry.Policy{First: 500 * time.Millisecond, Longest: 48 * time.Second}
 
 // sender delivers one webhook's events while it holds the lease, and stands by while it does not.
 type sender struct {
@@ -46,18 +43,18 @@ func (s *sender) stop() {
 func (s *sender) run(ctx context.Context) {
 	defer close(s.done)
 	log := s.log.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute})
-	for {
-		if err := s.serveTerm(ctx); ctx.Err() == nil && !errors.Is(err, store.ErrConflict) {
+	// Sending ends only with an error, so this goes on until the sender is stopped.
+	_ = retry.Policy{First: standbyInterval}.Do(ctx, func() error {
+		err := s.sendWhileHolder(ctx)
+		if ctx.Err() == nil && !errors.Is(err, store.ErrConflict) {
 			log.Warn().Err(err).Msg("cannot read a webhook's events or keep its place; will keep trying")
 		}
-		if !pause(ctx, lookInterval) {
-			return
-		}
-	}
+		return err
+	})
 }
 
-// serveTerm waits for the lease, and sends until it is lost.
-func (s *sender) serveTerm(ctx context.Context) error {
+// sendWhileHolder waits for the lease, and sends until it is lost.
+func (s *sender) sendWhileHolder(ctx context.Context) error {
 	if err := s.service.Register(ctx, s.hook); err != nil {
 		return err
 	}
@@ -67,16 +64,17 @@ func (s *sender) serveTerm(ctx context.Context) error {
 	}
 	defer held.release(ctx)
 	s.log.Info().Msg("this daemon sends the webhook")
-	cursor := held.place.Cursor
-	term, ctx := errgroup.WithContext(ctx)
+	cursor := held.record.Cursor
+	group, ctx := errgroup.WithContext(ctx)
 	if !s.service.SoleDaemon {
-		term.Go(func() error { return held.keep(ctx) })
+		group.Go(func() error { return held.renew(ctx) })
 	}
-	term.Go(func() error { return s.follow(ctx, held, cursor) })
-	return term.Wait()
+	group.Go(func() error { return s.follow(ctx, held, cursor) })
+	return group.Wait()
 }
 
-// follow stores the cursor after each event, so that a crash, or a holder that wakes after a takeover, repeats one at most.
+// follow delivers events in order, and stores the cursor after each. So at most one event is sent twice after a crash,
+// or when a frozen daemon wakes up after another has taken its lease.
 func (s *sender) follow(ctx context.Context, held *lease, cursor string) error {
 	for ctx.Err() == nil {
 		page, err := s.service.Events(ctx, schemas.EventsRequest{Cursor: cursor, Types: s.hook.types}, pollWait)
@@ -107,7 +105,10 @@ func (s *sender) deliver(ctx context.Context, event schemas.Event) error {
 	if err != nil {
 		return err
 	}
-	for failures := 0; ; failures++ {
+	failures := 0
+	var notBefore time.Time // when the receiver's Retry-After ends
+	return redelivery.Do(ctx, func() error {
+		retry.Sleep(ctx, time.Until(notBefore))
 		err := post(ctx, s.service.client, s.hook, event.ID, body)
 		refused, _ := errors.AsType[refusal](err)
 		switch {
@@ -120,7 +121,7 @@ func (s *sender) deliver(ctx context.Context, event schemas.Event) error {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case refused.status == http.StatusRequestEntityTooLarge:
-			// It would never fit, and would hold back every later event.
+			// The event would never fit, and would hold back every later one.
 			s.service.Attempted(s.hook.id, "skipped")
 			s.log.Error().Str("event", event.ID).Int("bytes", len(body)).Msg("an event is too large for a webhook's receiver, and is skipped")
 			return nil
@@ -129,14 +130,8 @@ func (s *sender) deliver(ctx context.Context, event schemas.Event) error {
 		if failures%10 == 0 {
 			s.log.Warn().Err(err).Str("event", event.ID).Msg("cannot deliver to a webhook; will keep trying")
 		}
-		if !pause(ctx, backOff(failures, refused.retryAfter)) {
-			return ctx.Err()
-		}
-	}
-}
-
-// backOff is the pause after a failure that so many others came before.
-func backOff(earlier int, asked time.Duration) time.Duration {
-	longest := min(firstBackOff<<min(earlier, 20), maxBackOff)
-	return max(longest-rand.N(longest/4), min(asked, maxRetryAfter))
+		failures++
+		notBefore = time.Now().Add(refused.retryAfter)
+		return err
+	})
 }

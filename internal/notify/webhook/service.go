@@ -23,9 +23,9 @@ type Options struct {
 	SoleDaemon bool
 	// Events reads every agent's stored events, and waits for some if there are none.
 	Events func(ctx context.Context, request schemas.EventsRequest, wait time.Duration) (schemas.Events, error)
-	// ConsoleURL is first called after Send.
+	// ConsoleURL is a function because the address may not be known yet. It is not called before Send.
 	ConsoleURL func() string
-	// Attempted hears of each request's outcome.
+	// Attempted is called with the outcome of each request.
 	Attempted func(id, outcome string)
 }
 
@@ -33,18 +33,18 @@ type Options struct {
 type Service struct {
 	Options
 	self    string
-	places  *store.Bucket[place]
+	records *store.Bucket[leaseRecord]
 	client  *http.Client
 	senders map[string]*sender
 }
 
 // Open makes a service that sends nothing yet.
 func Open(ctx context.Context, options Options) (*Service, error) {
-	places, err := store.OpenBucket[place](ctx, options.Store, "webhooks")
+	records, err := store.OpenBucket[leaseRecord](ctx, options.Store, "webhooks")
 	if err != nil {
 		return nil, err
 	}
-	return &Service{Options: options, self: nuid.Next(), places: places, senders: map[string]*sender{}, client: &http.Client{
+	return &Service{Options: options, self: nuid.Next(), records: records, senders: map[string]*sender{}, client: &http.Client{
 		Timeout:   requestTimeout,
 		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, IdleConnTimeout: 30 * time.Second},
 		// Events hold arguments and results, which go only where the config says.
@@ -52,15 +52,15 @@ func Open(ctx context.Context, options Options) (*Service, error) {
 	}}, nil
 }
 
-// Register makes new webhooks start from now. Those that are known keep their place.
+// Register makes new webhooks start from now. Those that are known keep their cursor.
 func (s *Service) Register(ctx context.Context, hooks ...Hook) error {
 	for _, hook := range hooks {
-		err := s.places.Update(ctx, hook.id, func(at *place, found bool) (bool, error) {
+		err := s.records.Update(ctx, hook.id, func(record *leaseRecord, found bool) (bool, error) {
 			if found {
 				return false, nil
 			}
 			page, err := s.Events(ctx, schemas.EventsRequest{Cursor: schemas.CursorNow}, 0)
-			at.Cursor = page.Cursor
+			record.Cursor = page.Cursor
 			return true, err
 		})
 		if err != nil {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -46,18 +47,57 @@ func TestCompileNamesEachFaultAndNoSecret(t *testing.T) {
 	}
 }
 
-func FuzzBackOffStaysInBounds(f *testing.F) {
+func FuzzRetryAfterStaysInBounds(f *testing.F) {
 	for _, header := range []string{"", "600", "601", "-1", "4294967295", "Fri, 31 Dec 9999 23:59:59 GMT"} {
-		f.Add(uint16(100), header)
+		f.Add(header)
 	}
-	f.Fuzz(func(t *testing.T, earlier uint16, header string) {
-		asked := retryAfter(header)
-		got := backOff(int(earlier), asked)
-		if got < max(firstBackOff/2, min(asked, maxRetryAfter)) || got > maxRetryAfter || asked == 0 && got > maxBackOff || earlier > 8 && got < maxBackOff/2 {
+	f.Fuzz(func(t *testing.T, header string) {
+		if got := retryAfter(header); got < 0 || got > maxRetryAfter {
 			t.Fatalf("got %s", got)
 		}
 	})
 }
+
+func TestAttemptsBackOffToAMinuteAndHonourRetryAfter(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const asksToWait, last = 12, 14
+		var attempts []time.Time
+		receiver := roundTripper(func(*http.Request) (*http.Response, error) {
+			attempts = append(attempts, time.Now())
+			response := &http.Response{StatusCode: http.StatusServiceUnavailable, Header: http.Header{}, Body: http.NoBody}
+			switch len(attempts) {
+			case asksToWait:
+				response.Header.Set("Retry-After", "300")
+			case last:
+				response.StatusCode = http.StatusOK
+			}
+			return response, nil
+		})
+		s := sender{hook: Hook{url: "http://127.0.0.1/", key: []byte("key")}, log: zerolog.Nop(), service: &Service{
+			Options: Options{ConsoleURL: func() string { return "" }, Attempted: func(_, _ string) {}},
+			client:  &http.Client{Transport: receiver},
+		}}
+		if err := s.deliver(t.Context(), schemas.Event{ID: "1", Data: []byte("{}")}); err != nil || len(attempts) != last {
+			t.Fatalf("got %v after %d attempts", err, len(attempts))
+		}
+		for i := 1; i < last; i++ {
+			shortest, longest := 250*time.Millisecond, time.Minute
+			if i == asksToWait {
+				shortest, longest = 5*time.Minute, 5*time.Minute
+			} else if i > 8 {
+				shortest = 30 * time.Second
+			}
+			if pause := attempts[i].Sub(attempts[i-1]); pause < shortest || pause > longest {
+				t.Errorf("pause %d lasted %s, want %s to %s", i, pause, shortest, longest)
+			}
+		}
+	})
+}
+
+// roundTripper stands in for the network, which the simulated clock cannot wait for.
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
 // numberedEvents is a journal that was empty at "now", and has since got so many events.
 func numberedEvents(count int) func(context.Context, schemas.EventsRequest, time.Duration) (schemas.Events, error) {
