@@ -13,7 +13,7 @@ import (
 
 type callerKey struct{}
 
-// caller is who sent a request, and their way onto the bus.
+// caller is who sent a request, and their connection to the bus.
 type caller struct {
 	conn     *nats.Conn
 	identity schemas.Identity

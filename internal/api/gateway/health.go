@@ -13,7 +13,7 @@ func reportAlive(w http.ResponseWriter, _ *http.Request) {
 	_, _ = io.WriteString(w, "ok\n") // fails only when the caller has gone
 }
 
-// reportReady keeps the cause for the log, since anyone may ask.
+// reportReady logs why the daemon is not ready instead of answering with the cause, since the route needs no token.
 func (s *Server) reportReady(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), readyTimeout)
 	defer cancel()

@@ -21,7 +21,7 @@ type links struct {
 }
 
 type link struct {
-	// digest stands for the code, so that the time that a comparison takes says nothing of it.
+	// digest is the code's hash. Comparing hashes keeps the time that a comparison takes from revealing the code.
 	digest  [sha256.Size]byte
 	token   string
 	expires time.Time

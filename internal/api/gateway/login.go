@@ -6,9 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -134,7 +133,7 @@ func (s *Server) logout(w http.ResponseWriter, r *http.Request) {
 	respond(w, http.StatusOK, schemas.Empty{})
 }
 
-// overTLS asks the browser too, since a proxy may have ended TLS.
+// overTLS also looks at the Origin header, since a proxy in front of the daemon may have terminated TLS.
 func overTLS(r *http.Request) bool {
 	return r.TLS != nil || strings.HasPrefix(r.Header.Get("Origin"), "https://")
 }

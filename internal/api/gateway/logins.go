@@ -15,7 +15,7 @@ import (
 // loginWatchInterval bounds how long an ended login's idle streams stay open. They carry nothing meanwhile.
 const loginWatchInterval = time.Second
 
-// logins has a record of each login to the console that still holds. It lists the living and not the ended, so that a
+// logins has a record of each login to the console that still holds. It lists valid logins and not ended ones, so a
 // record that is lost, or left out of a backup, ends a login and cannot revive one.
 type logins struct {
 	bucket *store.Bucket[loginRecord]
@@ -58,7 +58,7 @@ func (l logins) check(ctx context.Context, proof string) error {
 	}
 }
 
-// end looks before it deletes, since anyone may send a made-up proof, and each deletion is stored.
+// end deletes a login only if it exists, since anyone may send a made-up proof, and each deletion takes room in the store.
 func (l logins) end(ctx context.Context, proof string) error {
 	if proof == "" {
 		return nil

@@ -12,9 +12,8 @@ import (
 	"os"
 	"strings"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -25,7 +24,7 @@ func RequestLink(ctx context.Context, base, token, caFile string) (Link, error) 
 		return Link{}, fmt.Errorf("%q is not an address such as https://host:7420", base)
 	}
 	request.Header.Set("Authorization", "Bearer "+token)
-	transport, err := trusting(caFile)
+	transport, err := transportWithCA(caFile)
 	if err != nil {
 		return Link{}, err
 	}
@@ -51,7 +50,7 @@ func RequestLink(ctx context.Context, base, token, caFile string) (Link, error) 
 	}
 }
 
-func trusting(caFile string) (*http.Transport, error) {
+func transportWithCA(caFile string) (*http.Transport, error) {
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
 	if caFile == "" {
 		return transport, nil

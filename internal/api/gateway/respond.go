@@ -5,9 +5,8 @@ import (
 	"errors"
 	"net/http"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -56,7 +55,7 @@ func refuse(w http.ResponseWriter, err error) {
 	respond(w, status, schemas.Rejection{Error: *refusal})
 }
 
-// causeOf prefers the reason for which a request was ended to the error that this produced.
+// causeOf returns the reason why the context was cancelled, if it was, since that says more than the resulting error.
 func causeOf(ctx context.Context, err error) error {
 	if cause := context.Cause(ctx); cause != nil {
 		return cause

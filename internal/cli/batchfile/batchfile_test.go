@@ -5,9 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/toolbus/toolbus/internal/config/textfile"
+	"github.com/toolbus/toolbus/internal/wire"
 )
 
 const call = `{"name":"a","arguments":{"kg":1.10}}`

@@ -7,13 +7,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/internal/config/textfile"
+	"github.com/toolbus/toolbus/internal/wire"
 )
 
-// node is a value in valid JSON text that knows where it stands, which encoding/json's errors do not say.
+// node is a value in valid JSON text, with its position. Errors need the position, and encoding/json does not give it.
 type node struct {
 	text   []byte
 	offset int

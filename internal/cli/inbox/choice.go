@@ -46,7 +46,7 @@ func Find(ctx context.Context, client *approver.Client, prefix string) (schemas.
 	switch {
 	case err != nil || len(prompts) == 0:
 		return schemas.Prompt{PromptID: prefix}, err
-	case mayBeWhole(prefix, prompts[0]) && !isMerePrefix(ctx, client, prefix, prompts[0]):
+	case couldBeFullID(prefix, prompts[0]) && !isOnlyAPrefix(ctx, client, prefix, prompts[0]):
 		return schemas.Prompt{PromptID: prefix}, nil
 	case len(prompts) > 1:
 		return schemas.Prompt{}, fmt.Errorf("%d prompts start with %q, such as %s and %s: give more of the id",
@@ -56,14 +56,14 @@ func Find(ctx context.Context, client *approver.Client, prefix string) (schemas.
 	}
 }
 
-// mayBeWhole reports whether a prefix could itself be the id of one of the batch's prompts. Ids end in a number, so that
-// of prompt 1 is also the start of that of prompt 10, which a repeated answer must not reach.
-func mayBeWhole(prefix string, found schemas.Prompt) bool {
+// couldBeFullID reports whether a prefix could itself be the id of one of the batch's prompts. Ids end in a number, so the
+// id of prompt 1 is a prefix of the id of prompt 10. An answer to prompt 1 that is sent again must not go to prompt 10.
+func couldBeFullID(prefix string, found schemas.Prompt) bool {
 	return strings.Trim(strings.TrimPrefix(found.PromptID, prefix), "0123456789") == ""
 }
 
-// isMerePrefix reports whether history shows that the batch has had no prompt with just that id.
-func isMerePrefix(ctx context.Context, client *approver.Client, prefix string, found schemas.Prompt) bool {
+// isOnlyAPrefix reports whether history shows that the batch has had no prompt with just that id.
+func isOnlyAPrefix(ctx context.Context, client *approver.Client, prefix string, found schemas.Prompt) bool {
 	batch := readBatch(ctx, client, found.BatchRef)
 	return batch != nil && !slices.ContainsFunc(batch.Calls, func(call schemas.CallRecord) bool {
 		return slices.ContainsFunc(call.Prompts, func(p schemas.PromptRecord) bool { return p.PromptID == prefix })

@@ -17,7 +17,7 @@ import (
 type dialogue struct {
 	Inbox
 	prompt schemas.Prompt
-	// The choices so far outlast a reply that the daemon does not accept, so that a second yes allows no more than the first.
+	// These choices are kept when the daemon refuses a reply, so that a second yes allows no more than the first did.
 	edits  map[int]json.RawMessage
 	denied []int
 	reason string
@@ -87,7 +87,7 @@ func (d *dialogue) options() []option {
 	return append(options, option{"l", "later"}, option{"q", "quit"})
 }
 
-// pick asks until it hears one of the keys, or yes or no.
+// pick asks until the person types one of the options' keys. "yes" and "no" count as y and n.
 func (d *dialogue) pick(ctx context.Context, question string, options []option) (string, error) {
 	for {
 		d.Screen.Print(terminal.Span{Text: question})

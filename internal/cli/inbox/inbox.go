@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// idleAfter keeps "waiting" from flashing up between two prompts that were both there.
+	// idleAfter delays "Waiting for prompts", so that it does not flash up between two prompts that already wait.
 	idleAfter    = 300 * time.Millisecond
 	recheckEvery = time.Second
 )
@@ -59,10 +59,10 @@ func (in Inbox) Run(ctx context.Context) error {
 	for ctx.Err() == nil {
 		select {
 		case id := <-arrived:
-			in.stopUnlessDone(ctx, stop, id)
+			in.answerOrStop(ctx, stop, id)
 		case <-time.After(idleAfter):
 			in.Screen.Line(terminal.Dim.Of("Waiting for prompts. Ctrl-C quits."))
-			in.stopUnlessDone(ctx, stop, <-arrived)
+			in.answerOrStop(ctx, stop, <-arrived)
 		}
 	}
 	if err := context.Cause(ctx); !errors.Is(err, errQuit) && !errors.Is(err, context.Canceled) {
@@ -71,7 +71,7 @@ func (in Inbox) Run(ctx context.Context) error {
 	return nil
 }
 
-func (in Inbox) stopUnlessDone(ctx context.Context, stop context.CancelCauseFunc, promptID string) {
+func (in Inbox) answerOrStop(ctx context.Context, stop context.CancelCauseFunc, promptID string) {
 	if ctx.Err() != nil {
 		return
 	}

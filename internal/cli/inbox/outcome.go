@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	// shortWait is for a call that may run for hours. longWait is for one that is quick to end, and may well be denied.
+	// These bound the wait for an allowed call's result. Most calls get shortWait, since they may run for hours. An
+	// edited call or a change to a file gets longWait, since it may still be refused and the person should see that.
 	shortWait = 500 * time.Millisecond
 	longWait  = 10 * time.Second
 	// readTimeout bounds one reading of history, which only adds to what the person is told.
@@ -24,19 +25,20 @@ const (
 func Outcome(ctx context.Context, client *approver.Client, prompt schemas.Prompt, decided schemas.PermissionDecided) *schemas.BatchRecord {
 	for began := time.Now(); ; retry.Sleep(ctx, rereadEvery) {
 		batch := readBatch(ctx, client, decided.BatchRef)
-		if batch == nil || time.Since(began) >= worthWaiting(prompt, decided, batch) {
+		if batch == nil || time.Since(began) >= outcomeWait(prompt, decided, batch) {
 			return batch
 		}
 	}
 }
 
-// worthWaiting goes by the first allowed call that has not ended, since later ones may be queued behind it.
-func worthWaiting(prompt schemas.Prompt, decided schemas.PermissionDecided, batch *schemas.BatchRecord) time.Duration {
+// outcomeWait says how long to wait for results. It looks only at the first allowed call that has not ended, since
+// later ones may be queued behind it.
+func outcomeWait(prompt schemas.Prompt, decided schemas.PermissionDecided, batch *schemas.BatchRecord) time.Duration {
 	for _, answer := range decided.Calls {
 		if answer.Decision != schemas.DecisionAllow || answer.Index >= len(batch.Calls) || batch.Calls[answer.Index].Result != nil {
 			continue
 		}
-		// An edit has yet to be put to policy, and the file behind a diff may have changed.
+		// Policy has yet to check edited arguments, and the file behind a diff may have changed.
 		if answer.Arguments != nil && batch.Calls[answer.Index].StartedAt.IsZero() || showsDiff(prompt, answer.Index) {
 			return longWait
 		}

@@ -58,7 +58,7 @@ func (s *Screen) IsTerminal() bool { return s.fd >= 0 }
 // Err is the first failure to write.
 func (s *Screen) Err() error { return s.err }
 
-// size has no limit where there is no terminal.
+// size gives the window's size, which is unlimited if the output is not a terminal.
 func (s *Screen) size() (width, height int) {
 	if !s.IsTerminal() {
 		return math.MaxInt32, math.MaxInt32
@@ -100,7 +100,7 @@ func (s *Screen) Line(spans ...Span) {
 // Linef writes one plain line.
 func (s *Screen) Linef(format string, args ...any) { s.Line(Plain.Of(format, args...)) }
 
-// Block writes text of many lines behind a bar, which none of them can get past, even by being long: text cannot pose
+// Block writes text of many lines with a bar in front of each, also where a long line wraps, so that text cannot pose
 // as a line of toolbus's own. The style of each line may be nil.
 func (s *Screen) Block(indent int, text string, style func(line string) Style) {
 	bar := strings.Repeat(" ", indent) + s.paint(Dim, "│") + " "

@@ -33,7 +33,7 @@ func Failed(r schemas.Result) bool {
 	return r.Status != schemas.StatusSuccess && r.Status != schemas.StatusBackground
 }
 
-// Locator is the arguments by which get and cancel find a batch or job.
+// Locator gives the command-line arguments by which get and cancel find a batch or job.
 func Locator(batch schemas.Batch) string {
 	if batch.JobID != "" {
 		return "--job " + quoted(batch.JobID)

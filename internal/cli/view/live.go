@@ -6,9 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/toolbus/toolbus/internal/cli/terminal"
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -39,7 +38,7 @@ func NewLive(s *terminal.Screen) *Live {
 
 // Add takes in an event, for the next Draw.
 func (l *Live) Add(event schemas.Event) {
-	// The fields that matter here have one meaning in the data of every event.
+	// One struct serves every type of event, because these fields mean the same in all that have them.
 	var data struct {
 		schemas.CallRef
 		schemas.Progress
@@ -125,7 +124,7 @@ func (l *Live) Draw(connected bool) {
 // Clear erases what Draw drew.
 func (l *Live) Clear() { l.board.Clear() }
 
-// Waiting says for good that a prompt waits.
+// Waiting prints that a prompt waits, on a line that the next Draw does not erase.
 func (l *Live) Waiting(promptID string) {
 	l.Clear()
 	waitingForApproval(l.board.Screen, promptID)

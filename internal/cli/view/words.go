@@ -11,9 +11,8 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/toolbus/toolbus/internal/cli/terminal"
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -37,7 +36,7 @@ func cell(text string) terminal.Span {
 
 func clock(t time.Time) string { return t.Local().Format(time.DateTime) }
 
-// span is a length of time, as exact as a person cares.
+// span formats a duration, rounded for people to read.
 func span(d time.Duration) string {
 	switch d = max(d, 0); {
 	case d < time.Second:

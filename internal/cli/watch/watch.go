@@ -5,11 +5,10 @@ import (
 	"context"
 	"time"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/toolbus/toolbus/bus/agent"
 	"github.com/toolbus/toolbus/internal/cli/terminal"
 	"github.com/toolbus/toolbus/internal/cli/view"
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/schemas"
 )
 

@@ -113,7 +113,7 @@ export const receiptOf = (page, { prompt_id }) => page.locator(`[data-receipt="$
  * Waits until no card has just moved.
  * @param {Page} page
  */
-export const settled = (page) => page.locator('.settling').first().waitFor({ state: 'detached' });
+export const settled = (page) => page.locator('.just-moved').first().waitFor({ state: 'detached' });
 
 /**
  * Playwright's own waitForFunction needs eval, which the console's policy forbids.

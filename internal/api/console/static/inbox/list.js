@@ -3,7 +3,7 @@
 import { h, reconcile } from '../lib/dom.js';
 import { promptCard } from './card.js';
 import { promptReceipt } from './receipt.js';
-import { heightInView, letSettle, viewBounds } from './sight.js';
+import { heightInView, lockBriefly, viewBounds } from './sight.js';
 
 // A receipt with no warning stays at least this long, and then goes the next time that a card comes or goes.
 const receiptLife = 15_000;
@@ -70,7 +70,7 @@ export function cardList(me, signal, changed) {
     for (const slot of ordered.filter(({ receipt }) => !receipt)) {
       const [old, box] = [before.get(slot)?.box, slot.card.element.getBoundingClientRect()];
       const moved = !old || Math.abs(old.top - box.top) > 1 || Math.abs(old.bottom - box.bottom) > 1;
-      if (moved && heightInView(slot.card.element) > 0) letSettle(slot.card.element);
+      if (moved && heightInView(slot.card.element) > 0) lockBriefly(slot.card.element);
     }
     // The focus stays in its card's place. On the next card, it would take a key that was meant for this one.
     if (document.activeElement === document.body) focused?.receipt?.element.focus({ preventScroll: true });

@@ -2,18 +2,18 @@
 import { toast } from '../parts/toast.js';
 
 // A card that has just moved or appeared takes no answer for this long, since the click or key was meant for another.
-const settleTime = 500;
+const lockTime = 500;
 // How far apart, in pixels, two taps of a finger on "the same spot" may land.
 const fingerWidth = 32;
 
 /** @type {WeakMap<Element, number>} */
-const settling = new WeakMap();
+const unlockTimers = new WeakMap();
 
 /** @param {Element} card */
-export function letSettle(card) {
-  card.classList.add('settling');
-  clearTimeout(settling.get(card));
-  settling.set(card, setTimeout(() => card.classList.remove('settling'), settleTime));
+export function lockBriefly(card) {
+  card.classList.add('just-moved');
+  clearTimeout(unlockTimers.get(card));
+  unlockTimers.set(card, setTimeout(() => card.classList.remove('just-moved'), lockTime));
 }
 
 /** The part of the window that neither the banner nor a phone's row of pages covers. */
@@ -47,7 +47,7 @@ addEventListener('pointerdown', ({ clientX, clientY }) => {
  * @param {MouseEvent} click
  */
 export function takesAnswer(card, end, click) {
-  if (card.classList.contains('settling')) return false;
+  if (card.classList.contains('just-moved')) return false;
   if (click.detail === 0) return takesKey(card, end);
   const repeated = lastTap !== undefined && lastTap.card !== card;
   const touched = click instanceof PointerEvent && click.pointerType === 'touch';
@@ -82,7 +82,7 @@ function takesKey(card, end) {
 function showInstead(card, why) {
   if (!isWhollyInView(card)) {
     card.scrollIntoView({ block: 'start' });
-    letSettle(card);
+    lockBriefly(card);
   }
   toast(why);
 }
