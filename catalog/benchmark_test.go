@@ -10,9 +10,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/toolbus/toolbus/internal/test/harness/testenv"
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/schemas"
 )
 

@@ -59,6 +59,14 @@ func (c *Catalog) Resolve(ctx context.Context, agent schemas.Identity, name stri
 	return c.views.synced(ctx).resolve(agent, name)
 }
 
+// Lookup is Resolve from memory alone. On a cluster it may miss what another daemon has just stored, unless Sync comes first.
+func (c *Catalog) Lookup(agent schemas.Identity, name string) (*Tool, *schemas.Error) {
+	return c.views.current().resolve(agent, name)
+}
+
+// Sync reads all that other daemons have stored. While the store is away, the catalog stays as it is.
+func (c *Catalog) Sync(ctx context.Context) { c.views.synced(ctx) }
+
 // Instances lists those that can take a call to the tool, as it is defined. The caller must not change the list.
 func (c *Catalog) Instances(t *Tool) []Instance { return c.views.current().instancesFor(t) }
 
@@ -77,6 +85,14 @@ func (c *Catalog) Unreachable(worker, instance string) {
 // FirstPlace is the place to which a source's calls and grants belong if they name none. It is empty if the source's
 // calls and grants are not bound to a place.
 func (c *Catalog) FirstPlace(source string) string { return c.views.current().firstPlace(source) }
+
+// AnnouncedPlace is where a source says that it works now, whether or not calls are bound to that.
+func (c *Catalog) AnnouncedPlace(source string) string {
+	if s := c.views.current().byID[source]; s != nil {
+		return s.current.Source.Place
+	}
+	return ""
+}
 
 // List returns the tools in the agent's scope: a query's hits first, then by precedence, and the built-in ones last.
 // denied, which may be nil, gives the reason if policy always denies a tool to this agent.

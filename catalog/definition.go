@@ -90,7 +90,7 @@ func (b definitionBuilder) buildTool(source *schemas.Source, declared *schemas.T
 	record, configured := b.record, b.settings.sources[b.record.ID]
 	t := &Tool{
 		Tool: *declared, Source: record.ID, Worker: record.Worker, Extensions: extensions, declared: declared,
-		Ordered: *cmp.Or(configured.Ordered, &source.Ordered), workerGeneration: record.WorkerGeneration,
+		Ordered: *cmp.Or(configured.Ordered, &source.Ordered), WorkerGeneration: record.WorkerGeneration,
 	}
 	// By marking a source as shared, config says that all its places reach the same state, so nothing is bound to one.
 	if source.Place != "" && !configured.Shared {

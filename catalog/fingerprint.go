@@ -42,7 +42,7 @@ func fingerprint(t *Tool, leftOut ...string) string {
 	for _, name := range leftOut {
 		delete(properties, name)
 	}
-	worker := identity.UniqueName(t.Worker, t.workerGeneration)
+	worker := identity.UniqueName(t.Worker, t.WorkerGeneration)
 	return digestOf([]any{t.Source, worker, t.Name, schema, hints, decodeExactly(t.Hints.Metadata), t.Permissions, t.Plans, t.Asks})
 }
 

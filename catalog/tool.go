@@ -15,6 +15,8 @@ type Tool struct {
 	Ordered, Background bool
 	// Extensions are the keys of a batch's extensions that the tool gets.
 	Extensions []string
+	// WorkerGeneration tells the worker from a later identity of the same name.
+	WorkerGeneration int
 	// Place is where the tool works, if its calls and grants are bound to that. A call or grant that names no
 	// place belongs to FirstPlace.
 	Place, FirstPlace string
@@ -22,8 +24,7 @@ type Tool struct {
 	Fingerprint string
 
 	// declared is the tool as its worker announced it, before config was applied.
-	declared         *schemas.Tool
-	workerGeneration int
+	declared *schemas.Tool
 	// schema compiles at the first call, because most tools of a large catalog are never called.
 	schema func() (*arguments.Schema, error)
 }

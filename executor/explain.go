@@ -29,6 +29,7 @@ func (e *Executor) Explain(ctx context.Context, agent schemas.Identity, request 
 	call := permission.Call{
 		Agent: agent.Name, Session: request.SessionID, Principal: request.Principal, Context: request.Context,
 		Source: tool.Source, Tool: tool.Name, Hints: tool.Hints, Arguments: arguments, Place: tool.Place, FirstPlace: tool.FirstPlace, NeedsPerson: tool.NeedsPerson,
+		Root: e.catalog.AnnouncedPlace(tool.Source),
 	}
 	var planned []schemas.Permission
 	if tool.Plans {

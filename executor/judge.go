@@ -37,6 +37,7 @@ func (w *world) Judge(index int, plan *schemas.Plan, midCall bool) batch.Check {
 		NeedsPerson: spec.Tool.NeedsPerson && !midCall, FirstPlace: w.catalog.FirstPlace(spec.Tool.Source),
 	}
 	call.Place = cmp.Or(spec.Tool.Place, call.FirstPlace)
+	call.Root = cmp.Or(call.Place, w.catalog.AnnouncedPlace(call.Source))
 	call.Permissions = slices.Clone(plan.Permissions)
 	for i := range call.Permissions {
 		call.Permissions[i].Except = nil // Only policy holds things back.

@@ -8,6 +8,7 @@ import (
 	"github.com/toolbus/toolbus/catalog"
 	"github.com/toolbus/toolbus/executor/internal/batch"
 	"github.com/toolbus/toolbus/executor/internal/pool"
+	"github.com/toolbus/toolbus/internal/auth/identity"
 	"github.com/toolbus/toolbus/internal/storage/results"
 	"github.com/toolbus/toolbus/schemas"
 )
@@ -35,7 +36,7 @@ func (w *world) resolve(index int) (*catalog.Tool, *schemas.Error) {
 	}
 	tool, fault := w.catalog.Lookup(agent, call.Name)
 	switch {
-	case tool == nil:
+	case tool == nil || !w.mayServe(tool):
 		return nil, batch.Unavailable(schemas.UnavailableNotCurrentlyCallable, "The tool "+call.Name+" is no longer offered.")
 	case tool.Source != call.Tool.Source || tool.Worker != call.Tool.Worker || !tool.Matches(call.Tool.Fingerprint):
 		return nil, batch.Changed("the tool's source, schema, hints or permissions have changed")
@@ -43,6 +44,13 @@ func (w *world) resolve(index int) (*catalog.Tool, *schemas.Error) {
 		return nil, batch.Changed(fmt.Sprintf("its source has moved from %q to %q", cmp.Or(call.Tool.Place, tool.FirstPlace), tool.Place))
 	}
 	return tool, fault
+}
+
+// mayServe is false as soon as a tool's worker is removed or loses the source from its scope. The catalog learns of that
+// only when the worker has been refused for long enough to count as silent.
+func (w *world) mayServe(tool *catalog.Tool) bool {
+	worker, known := w.identities.Lookup(tool.Worker)
+	return known && worker.Generation == tool.WorkerGeneration && identity.InScope(worker, tool.Source)
 }
 
 func (w *world) Available(index int) (fault *schemas.Error) {

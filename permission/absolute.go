@@ -1,6 +1,7 @@
 package permission
 
 import (
+	"cmp"
 	"os"
 	"path"
 	"path/filepath"
@@ -10,25 +11,32 @@ import (
 // A source whose place is a folder gives its targets relative to that folder. People also write rules with the paths
 // that they see in their own shell, and a deny or ask rule must hold however it is written.
 
-// asAbsolute returns the pattern as it starts at "/", or nil if it is relative.
+// asAbsolute returns the pattern as it starts at "/" and names real paths, or nil if it is relative.
 func (p *pathPattern) asAbsolute() *pathPattern {
-	switch p.anchor {
-	case "/":
-		return p
-	case "~/":
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return nil
-		}
-		// A place is a real path, so the home folder must be one too.
-		if resolved, err := filepath.EvalSymlinks(home); err == nil {
-			home = resolved
-		}
-		full := parsePath(path.Join(escapeGlob(filepath.ToSlash(home)), p.rest))
-		return &pathPattern{cleanPath: full, lower: strings.ToLower(full.rest), wild: p.wild}
-	default:
+	start := "/"
+	if p.anchor == "~/" {
+		start, _ = os.UserHomeDir()
+	} else if p.anchor != "/" {
 		return nil
 	}
+	if start == "" {
+		return nil
+	}
+	// A root is a real path, so links are followed in as many of the pattern's leading names as exist.
+	names := strings.Split(p.rest, "/")
+	for count := len(names); count >= 0; count-- {
+		leading := path.Join(names[:count]...)
+		if strings.ContainsAny(leading, globCharacters) {
+			continue
+		}
+		resolved, err := filepath.EvalSymlinks(filepath.Join(start, leading))
+		if err != nil && count > 0 {
+			continue
+		}
+		full := parsePath(path.Join(escapeGlob(filepath.ToSlash(cmp.Or(resolved, start))), path.Join(names[count:]...)))
+		return &pathPattern{cleanPath: full, lower: strings.ToLower(full.rest), wild: p.wild}
+	}
+	return nil
 }
 
 // fullPath is the absolute path of a relative need, if the pattern is one that could name it. A pattern for a folder

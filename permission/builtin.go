@@ -12,23 +12,32 @@ import (
 // templateWords mark a file that shows the form of a secret one, and is meant to be read.
 var templateWords = []string{"example", "sample", "template", "dist"}
 
-// secretFiles usually hold secrets, and so do the backups that people and editors leave beside them. Each pattern has
-// some plain text before its first brace, since trying the alternatives on every name would slow a search down.
+// backupSuffixes are what people and editors add to the name of a file's copy.
+const backupSuffixes = "{,~,.bak,.backup,.old,.orig,.swp}"
+
+// secretFiles usually hold secrets, and so do their backups. Each pattern has some plain text before its first brace,
+// since trying the alternatives on every name would slow a search down.
 var secretFiles = []string{
-	".env{,rc,~,[-_]*}", ".env." + anyNameBut(templateWords), "*.env{,.bak,.old,.local,~}", ".dev.vars",
-	"*.pem{,.bak,.old,~}", "*.key{,.bak,.old,~,store}", "*.p12", "*.pfx", "*.ppk", "*.jks", "*.kdbx", "*.creds",
-	"id_{rsa,dsa,ecdsa,ed25519}{," + anyNameBut([]string{".pub"}) + "}",
-	"*credentials.{json,toml,yaml,yml,tfrc.json}{,.*,~}", "secrets.{json,toml,yaml,yml}", "client_secret*.json", "service{-,_,}{a,A}ccount*.json",
-	"*.tfstate{,.*}", "*.tfvars{,.json}", ".terraformrc", ".vault-token",
-	".ssh", ".gnupg", ".aws", ".azure", ".kube", "*kubeconfig", ".docker{cfg,/config.json}", ".config/{gcloud,gh}", ".s3cfg", ".boto",
-	"*netrc", ".npmrc", ".pypirc", ".pgpass", ".my.cnf", ".htpasswd", ".git-credentials", ".*_history",
+	"*.env{,.local}", ".envrc", ".dev.vars",
+	"*.pem", "*.key{,store}", "*.p{8,12,fx,pk}", "*.jks", "*.kdbx", "*.creds",
+	"*credentials.{json,toml,yaml,yml,tfrc.json}", "secrets{,.*}.{json,toml,yaml,yml}", "client_secret*.json", "service{-,_,}{a,A}ccount*.json",
+	"*.tf{state,vars,vars.json}", ".terraformrc", ".vault-token", "*kubeconfig{,.yaml,.yml}", ".dockercfg", ".docker/config.json",
+	".s3cfg", ".boto", "*netrc", ".npmrc", ".pypirc", ".cargo/credentials", ".pgpass", ".my.cnf", ".htpasswd", ".git-credentials", ".*_history",
+	// The entries of MCP servers often hold tokens.
+	".mcp.json", ".cursor/mcp.json", ".vscode/mcp.json", "claude_desktop_config.json",
+}
+
+// otherSecrets need no backup suffix: they are folders, or their patterns already take any ending.
+var otherSecrets = []string{
+	".ssh", ".gnupg", ".aws", ".azure", ".kube", ".config/{gcloud,gh}",
+	".env[-_]*", ".env." + anyNameBut(templateWords), "*.tfstate.*", "id_{rsa,dsa,ecdsa,ed25519}{," + anyNameBut([]string{".pub"}) + "}",
 }
 
 // hookFiles name programs that git, a shell, an editor or another agent runs later, outside any sandbox and unasked.
 var hookFiles = []string{
-	".git{,config,hooks}", ".hg{,rc}", ".husky",
+	".git{,config,hooks}", ".hg{,rc}", ".husky", ".pre-commit-config.yaml", "*lefthook*.{yml,yaml}",
 	".{bashrc,bash_profile,profile,zshrc,zshenv,zprofile}",
-	".mcp.json", ".vscode/{tasks,settings,mcp}.json", ".cursor/{mcp,hooks}.json", ".{claude,gemini}/settings*.json", ".codex/config.toml",
+	".vscode/{tasks,settings}.json", ".cursor/hooks.json", ".{claude,gemini}/{settings*.json,hooks}", ".codex/config.toml",
 }
 
 // builtinRules allow reading in the workspace, but for the files that usually hold secrets. They also keep a broad rule
@@ -36,7 +45,11 @@ var hookFiles = []string{
 func builtinRules() []config.Rule {
 	const source = "workspace"
 	rules := []config.Rule{{ID: "builtin-read", Effect: schemas.EffectAllow, Source: source, Path: "**", Level: schemas.LevelRead}}
+	secrets := slices.Clone(otherSecrets)
 	for _, name := range secretFiles {
+		secrets = append(secrets, name+backupSuffixes)
+	}
+	for _, name := range secrets {
 		rules = append(rules, config.Rule{
 			ID: "builtin-secrets", Effect: schemas.EffectAsk, Source: source, Path: "**/" + name, Reason: "such a file often holds secrets",
 		})

@@ -20,9 +20,11 @@ type Call struct {
 	Source, Tool              string
 	// Place is where the source works. A grant that names no place counts as one for FirstPlace.
 	Place, FirstPlace string
-	Hints             schemas.Hints
-	Arguments         json.RawMessage
-	Permissions       []schemas.Permission
+	// Root is the folder in which the source's relative paths start, if it is known.
+	Root        string
+	Hints       schemas.Hints
+	Arguments   json.RawMessage
+	Permissions []schemas.Permission
 	// NeedsPerson says that the tool asks for a person's yes, as an ask rule would.
 	NeedsPerson bool
 	// MidCall says that a running call is asking for more. It must then name at least one permission.
@@ -85,7 +87,7 @@ func (p *Policy) decide(call *Call, grants []*grant) Verdict {
 			break
 		}
 		for i := range needs {
-			needs[i].root = call.Place
+			needs[i].root = call.Root
 			d.judge(&needs[i])
 		}
 		if permission.Except = nil; needs[0].shown.Recursive {

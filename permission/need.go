@@ -18,7 +18,7 @@ type need struct {
 	// shown is the need as people read it.
 	shown schemas.Permission
 	path  cleanPath
-	// root is the place of the call's source. If that is a folder, relative paths start there.
+	// root is the call's Root.
 	root string
 	host host
 	// part and line are set on what came from a command line.

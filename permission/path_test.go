@@ -114,9 +114,11 @@ func TestBuiltinRulesAskForSecretsAndHooks(t *testing.T) {
 	except := judge(tree(".")).Allowed[0].Except
 	for want, names := range map[schemas.Effect]string{
 		ask: `prod.env credentials.json terraform.tfstate terraform.tfstate.backup .kube/config .docker/config.json .vault-token
-			id_rsa.bak id_rsa id_ed25519_work id_rsa.pub.old .env .envrc .env~ .env-prod .env.e .env.examples .env.example.local
+			id_rsa.bak id_rsa id_ed25519_work id_rsa.pub.old .env .envrc .env~ .env-prod .env.e .env.q .env- id_rsa2 .env.examples .env.example.local
 			.env.staging .env.test .env.development app/prod.env.bak a/b/server.key.old credentials.json.bak prod.tfvars
-			.config/gh/hosts.yml kubeconfig _netrc .bash_history serviceAccountKey.json release.keystore`,
+			.config/gh/hosts.yml kubeconfig _netrc .bash_history serviceAccountKey.json release.keystore prod.env.backup prod.env.orig
+			server.key.orig secrets.yaml.bak secrets.prod.yaml prod.tfvars.bak .npmrc.bak .netrc~ .vault-token.bak .prod.env.swp .mcp.json
+			kubeconfig.yaml .cargo/credentials AuthKey.p8`,
 		allow: `.env.example .env.sample app/.env.template .env.dist id_rsa.pub id_ed25519.pub environment.go .envoy/x env.d.ts
 			credentials/credentials.go secrets.go main.tf docker/config.json a.keys .git/HEAD .gitignore .vscode/tasks.json`,
 	} {
@@ -128,7 +130,8 @@ func TestBuiltinRulesAskForSecretsAndHooks(t *testing.T) {
 		}
 	}
 	for want, names := range map[schemas.Effect]string{
-		ask:   `.git/hooks/pre-commit .git/config .git lib/.git/hooks/post-merge .GIT/config .husky/pre-push .vscode/tasks.json .mcp.json .bashrc`,
+		ask: `.git/hooks/pre-commit .git/config .git lib/.git/hooks/post-merge .GIT/config .husky/pre-push .vscode/tasks.json .mcp.json .bashrc
+			.pre-commit-config.yaml lefthook.yml .claude/hooks/run.sh`,
 		allow: `.gitignore .gitattributes .github/README.md src/git/hooks.go .vscode/extensions.json .env.example`,
 	} {
 		for name := range strings.FieldsSeq(names) {
@@ -158,10 +161,10 @@ func TestARestrictionHoldsByTheFullPathToo(t *testing.T) {
 		{"home/**", "README.md", allow},
 	} {
 		e := inMemory(t, rules{{Effect: allow}, {Effect: deny, Path: c.pattern}})
-		if got := e.Decide(Call{Place: root, Permissions: []schemas.Permission{reading(c.target)}}).Effect; got != c.want {
+		if got := e.Decide(Call{Root: root, Permissions: []schemas.Permission{reading(c.target)}}).Effect; got != c.want {
 			t.Errorf("%s under %s: got %s", c.target, c.pattern, got)
 		}
-		if walk := e.Decide(Call{Place: root, Permissions: []schemas.Permission{tree(".")}}); walk.Effect == allow {
+		if walk := e.Decide(Call{Root: root, Permissions: []schemas.Permission{tree(".")}}); walk.Effect == allow {
 			skipped := slices.ContainsFunc(walk.Allowed[0].Except, func(pattern string) bool {
 				return doublestar.MatchUnvalidated(pattern, root+"/"+c.target)
 			})

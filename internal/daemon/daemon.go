@@ -1,4 +1,5 @@
-// Package daemon assembles toolbus from its parts, and answers the verbs on their subjects.
+// Package daemon assembles toolbus from its parts, and answers the verbs on their subjects. A handler checks the form of
+// its request, and leaves the work to the executor, the catalog or the permission engine.
 package daemon
 
 import (
@@ -8,8 +9,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/toolbus/toolbus/internal/wire/retry"
 
 	"github.com/rs/zerolog"
 
@@ -22,6 +21,7 @@ import (
 	"github.com/toolbus/toolbus/internal/notify/webhook"
 	"github.com/toolbus/toolbus/internal/storage/broker"
 	"github.com/toolbus/toolbus/internal/storage/results"
+	"github.com/toolbus/toolbus/internal/wire/retry"
 	"github.com/toolbus/toolbus/permission"
 )
 
@@ -58,19 +58,23 @@ type Daemon struct {
 
 // Start returns once the daemon takes work, and local.json says so. Its error says what to do.
 func Start(ctx context.Context, options Options) (*Daemon, error) {
-	for {
-		d := &Daemon{options: options, log: options.Log}
-		err := d.start(ctx)
-		if err == nil {
-			return d, nil
+	var d *Daemon
+	// An outside cluster that fails in the middle of start-up is waited for, as one that was not up yet would have been.
+	again := retry.Policy{First: time.Second, If: func(err error) bool {
+		passing := d.broker != nil && !d.broker.Embedded() && broker.Passing(err) && ctx.Err() == nil
+		if passing {
+			d.log.Warn().Err(err).Msg("JetStream went away during start-up: starting again")
 		}
-		// A cluster that has once answered is waited for, as it would be had the daemon started a moment sooner.
-		if d.broker == nil || d.broker.Embedded() || !broker.Passing(err) || ctx.Err() != nil {
-			return nil, err
-		}
-		d.log.Warn().Err(err).Msg("JetStream went away during start-up: starting again")
-		retry.Sleep(ctx, time.Second)
+		return passing
+	}}
+	err := again.Do(ctx, func() error {
+		d = &Daemon{options: options, log: options.Log}
+		return d.start(ctx)
+	})
+	if err != nil {
+		return nil, err
 	}
+	return d, nil
 }
 
 func (d *Daemon) start(ctx context.Context) (err error) {
@@ -105,7 +109,7 @@ func (d *Daemon) start(ctx context.Context) (err error) {
 		return err
 	}
 	if len(options.ConfigPaths) > 0 {
-		// A JSON file may hold other programs' keys, so the wrong file shows only in these counts.
+		// A JSON file may hold other programs' keys, so the wrong file loads without error. These counts give it away.
 		d.log.Info().Int("rules", len(file.Policy.Rules)).Int("mcp_servers", len(file.MCPServers)).Msg("config loaded")
 	}
 	d.webhooks.Send(hooks)

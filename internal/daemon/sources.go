@@ -112,7 +112,7 @@ func (d *Daemon) awaitSources(ctx context.Context, sources []*worker.Source) err
 }
 
 func (d *Daemon) findTools(ctx context.Context, name, session, query string, limit int) ([]schemas.ListedTool, []schemas.Notice, error) {
-	agent, _ := d.broker.Identities().Lookup(name) // one that has been removed has no scope, and finds nothing
+	agent, _ := d.broker.Identities().Lookup(name) // An agent that has been removed has no scope, and finds nothing.
 	return d.catalog.Find(ctx, agent, session, query, limit, d.deniedTo(name))
 }
 

@@ -7,10 +7,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/toolbus/toolbus/catalog"
 	"github.com/toolbus/toolbus/internal/provider"
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/schemas"
 )
 

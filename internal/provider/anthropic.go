@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -53,7 +52,7 @@ func (anthropic) read(raw json.RawMessage) ([]schemas.Call, stop, error) {
 		stopped = stop{"stop_reason", "stop_sequence"}
 	}
 	calls, err := anthropicCalls(blocks)
-	return calls, stopped, err
+	return calls, cmp.Or(stopped, relayedStop(message)), err
 }
 
 func anthropicCalls(blocks []fields) ([]schemas.Call, error) {

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/toolbus/toolbus/schemas"
 )
 

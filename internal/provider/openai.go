@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -66,7 +65,7 @@ func (o openAI) read(raw json.RawMessage) ([]schemas.Call, stop, error) {
 	if !blank(message["refusal"]) || slices.ContainsFunc(objectsIn(message["content"]), isRefusal) {
 		stopped = refusal
 	}
-	return calls, stopped, nil
+	return calls, cmp.Or(stopped, relayedStop(choice, message)), nil
 }
 
 func isRefusal(part fields) bool { return part.is("type", "refusal") }

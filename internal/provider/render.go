@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/toolbus/toolbus/schemas"
 )
 

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/toolbus/toolbus/schemas"
 )
@@ -67,4 +68,28 @@ func (s stop) callError() *schemas.Error {
 // requestError is returned to the agent when the message has no call whose result could tell the model.
 func (s stop) requestError() *schemas.Error {
 	return schemas.Errorf(schemas.CodeIncompleteMessage, "the model's message was cut off or refused (%s), and has no call to answer", s)
+}
+
+// cutOffReasons are the providers' words for a message that is not whole, in lower case.
+var cutOffReasons = []string{
+	"length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded", "content_filter", "refusal", "malformed_function_call",
+}
+
+// relayedStop finds a reason that a router or a framework has kept beside its own. That may be in any provider's words, so
+// only those that are known to mean a cut-off count.
+func relayedStop(holders ...fields) stop {
+	for _, holder := range holders {
+		var metadata fields
+		_ = holder.decode("response_metadata", &metadata) // What is not an object holds no reason.
+		for _, found := range []stop{
+			{"native_finish_reason", holder.text("native_finish_reason")},
+			{"finish_reason", metadata.text("finish_reason")},
+			{"stop_reason", metadata.text("stop_reason")},
+		} {
+			if slices.Contains(cutOffReasons, strings.ToLower(found.value)) {
+				return found
+			}
+		}
+	}
+	return stop{}
 }

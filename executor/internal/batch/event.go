@@ -27,35 +27,6 @@ func (b *Batch) event(fact *Fact, at time.Time) Event {
 	return event
 }
 
-func (b *Batch) eventData(fact *Fact) (schemas.EventType, any) {
-	ref := b.Request.BatchRef
-	switch {
-	case fact.Accepted != nil:
-		accepted := &schemas.BatchAccepted{BatchRef: ref, Origin: b.Request.Origin, Calls: make([]schemas.CallRef, len(b.calls))}
-		for i := range b.calls {
-			accepted.Calls[i] = b.calls[i].ref()
-		}
-		return schemas.EventBatchAccepted, accepted
-	case fact.Prompted != nil, fact.Asked != nil:
-		return schemas.EventPermissionRequested, new(b.show(b.prompts[len(b.prompts)-1], false))
-	case fact.Decided != nil:
-		return schemas.EventPermissionDecided, new(b.decided(b.prompts[fact.Decided.Prompt]))
-	case fact.Started != nil:
-		c := &b.calls[fact.Started.Index]
-		return schemas.EventToolStarted, &schemas.ToolStarted{
-			BatchRef: ref, CallRef: c.ref(), Source: c.Tool.Source, Worker: c.Tool.Worker, Instance: c.instance, Attempt: c.attempts,
-		}
-	case fact.Detached != nil:
-		return schemas.EventToolCompleted, b.toolCompleted(&b.calls[*fact.Detached])
-	case fact.Finished != nil && b.calls[fact.Finished.Index].detached:
-		return schemas.EventJobCompleted, b.job(&b.calls[fact.Finished.Index])
-	case fact.Finished != nil:
-		return schemas.EventToolCompleted, b.toolCompleted(&b.calls[fact.Finished.Index])
-	default:
-		return schemas.EventBatchCompleted, &schemas.BatchCompleted{Agent: ref.Agent, Batch: b.Report()}
-	}
-}
-
 func (c *call) ref() schemas.CallRef { return schemas.CallRef{Index: c.index, ID: c.ID, Name: c.Name} }
 
 func (b *Batch) toolCompleted(c *call) *schemas.ToolCompleted {

@@ -35,11 +35,7 @@ func (m *Machine) need(action Action) {
 }
 
 // Shrunk takes the result of a ShrinkResult action, cut down to fit, and ends its call.
-func (m *Machine) Shrunk(result *schemas.Result) {
-	m.stage(Fact{Finished: result})
-	// If this was the batch's last job, Advance has nothing more to do, and would leave the job's prompt waiting.
-	m.endPrompts()
-}
+func (m *Machine) Shrunk(result *schemas.Result) { m.stage(Fact{Finished: result}) }
 
 // GrantsRefreshed says whether a RefreshGrants action worked. If it did not, no call is sent on a grant in this step.
 func (m *Machine) GrantsRefreshed(ok bool) {

@@ -65,13 +65,13 @@ func (c *call) skipped() bool {
 func (m *Machine) skipDependents() {
 	for i := range m.calls {
 		c := &m.calls[i]
-		if !c.Tool.Dependent || !c.waiting() || c.check == nil {
+		if !c.waiting() || c.check == nil {
 			continue
 		}
 		for j := range i {
-			if earlier := &m.calls[j]; earlier.failedChange() && c.follows(earlier) {
+			if earlier := &m.calls[j]; c.dependsOn(earlier) && earlier.failed() && !c.allowedWithout(earlier) {
 				m.fail(c, schemas.StatusCancelled, schemas.Errorf(schemas.CodeSkipped,
-					"The call did not run, because it had to follow call %d of this batch (%.64s), which failed. Send it again once that is put right.",
+					"The call did not run, because it had to follow call %d of this batch (%.64s), which did not succeed. Send it again once that is put right.",
 					j+1, earlier.Name))
 				break
 			}
@@ -79,27 +79,24 @@ func (m *Machine) skipDependents() {
 	}
 }
 
-// failedChange reports whether a call was meant to change something, and did not succeed. One that was denied or
-// cancelled on purpose does not count: whoever did that has let the others go on.
-func (c *call) failedChange() bool {
-	if c.result == nil || c.readOnly() || c.detached {
-		return false
-	}
-	switch c.result.Status {
-	case schemas.StatusError, schemas.StatusTimeout:
-		return true
-	case schemas.StatusDenied:
-		return c.result.Error.Code == schemas.CodePermissionChanged || c.result.Error.Code == schemas.CodePermissionFailed
-	case schemas.StatusCancelled:
-		return !c.cancelled
-	default:
-		return false
-	}
+// failed reports whether a call has ended without success. An unknown outcome does not count, since lanes deal with that.
+func (c *call) failed() bool {
+	return c.result != nil && c.result.Status != schemas.StatusSuccess && c.result.Status != schemas.StatusUnknown
 }
 
-// follows reports whether a call is ordered after an earlier change. A name that is no tool's may have been meant for any source.
-func (c *call) follows(change *call) bool {
+// allowedWithout reports whether someone chose that the call should run without an earlier change: the agent by cancelling
+// just that change, or a person by denying it and allowing the call in one reply.
+func (c *call) allowedWithout(change *call) bool {
+	return change.cancelled || c.approved() && change.verdict != nil && change.verdict.Decision == schemas.DecisionDeny
+}
+
+// dependsOn reports whether a call builds on an earlier one. A name that is no tool's may have been meant as a change to
+// any source. A job is not waited for, so nothing can build on it.
+func (c *call) dependsOn(earlier *call) bool {
+	if !c.Tool.Dependent || earlier.readOnly() || earlier.Background {
+		return false
+	}
 	class := c.Tool.Hints.ConcurrencyClass
-	return change.Tool.Source == "" || c.Tool.Ordered && c.Tool.Source == change.Tool.Source ||
-		class != "" && class == change.Tool.Hints.ConcurrencyClass
+	return earlier.Tool.Source == "" || c.Tool.Ordered && c.Tool.Source == earlier.Tool.Source ||
+		class != "" && class == earlier.Tool.Hints.ConcurrencyClass
 }

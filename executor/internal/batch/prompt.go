@@ -208,14 +208,18 @@ func (b *Batch) show(p *prompt, previews bool) schemas.Prompt {
 	return shown
 }
 
-// otherCalls lists the calls outside the prompt that its denial would spread to.
+// otherCalls lists the calls outside the prompt that its denial would stop.
 func (b *Batch) otherCalls(p *prompt) []schemas.OtherCall {
-	if p.question != nil || b.Request.OnDenial != schemas.OnDenialAll {
+	if p.question != nil {
 		return nil
 	}
+	held := b.held(p)
 	var others []schemas.OtherCall
 	for i := range b.calls {
-		if c := &b.calls[i]; c.waiting() && !c.cancelled && !slices.Contains(p.Calls, i) {
+		c := &b.calls[i]
+		stopped := b.Request.OnDenial == schemas.OnDenialAll ||
+			slices.ContainsFunc(held, func(asked *call) bool { return asked.index < i && c.dependsOn(asked) })
+		if stopped && c.waiting() && !c.cancelled && !slices.Contains(p.Calls, i) {
 			others = append(others, c.asOther())
 		}
 	}

@@ -120,60 +120,6 @@ func (b *Batch) changeOwner(owner string) {
 	}
 }
 
-// apply folds in one fact, and reports whether it makes an event.
-func (b *Batch) apply(fact *Fact, at time.Time) bool {
-	event := true
-	switch {
-	case fact.Accepted != nil:
-		b.accept(fact.Accepted, at)
-	case fact.Prompted != nil:
-		b.prompts = append(b.prompts, &prompt{Prompt: *fact.Prompted, number: len(b.prompts), createdAt: at})
-		for _, index := range fact.Prompted.Calls {
-			b.calls[index].shown = b.calls[index].check
-		}
-	case fact.Asked != nil:
-		event = b.ask(fact.Asked, at)
-	case fact.Decided != nil:
-		b.decide(fact.Decided, at)
-	case fact.Detached != nil:
-		b.calls[*fact.Detached].detached = true
-	case fact.Started != nil:
-		b.start(fact.Started, at)
-	case fact.Finished != nil:
-		c := &b.calls[fact.Finished.Index]
-		c.result, c.finishedAt, c.running = fact.Finished, at, nil
-	case fact.Completed:
-		b.completedAt = at
-	default:
-		b.applyQuiet(fact)
-		event = false
-	}
-	if event {
-		b.events++
-	}
-	return event
-}
-
-// applyQuiet folds in the facts that make no event.
-func (b *Batch) applyQuiet(fact *Fact) {
-	switch {
-	case fact.Checked != nil:
-		b.calls[fact.Checked.Index].check = fact.Checked
-	case fact.Released != nil:
-		c := &b.calls[fact.Released.Index]
-		c.running = nil
-		if !fact.Released.Lost {
-			c.starts--
-		}
-	case fact.Cancelled != nil && b.Request == nil:
-		b.earlyCancels = append(b.earlyCancels, *fact.Cancelled)
-	case fact.Cancelled != nil:
-		b.cancel(*fact.Cancelled)
-	case fact.Secrets:
-		b.HasSecrets = true
-	}
-}
-
 func (c Cancellation) covers(index int) bool { return c.Index == nil || *c.Index == index }
 
 func (b *Batch) accept(request *Request, at time.Time) {
@@ -292,7 +238,7 @@ func (c *call) repeatable() bool {
 // Completed reports whether the batch has its answer. Its jobs may still run.
 func (b *Batch) Completed() bool { return !b.completedAt.IsZero() }
 
-// Open reports whether the batch or one of its jobs is unfinished.
+// Open reports whether the batch, one of its jobs or one of its prompts is unfinished.
 func (b *Batch) Open() bool {
 	if b.Request == nil {
 		return false
@@ -302,7 +248,8 @@ func (b *Batch) Open() bool {
 			return true
 		}
 	}
-	return !b.Completed()
+	// A crash can come between the end of the last job and the withdrawal of its prompt.
+	return !b.Completed() || slices.ContainsFunc(b.prompts, func(p *prompt) bool { return p.decision == nil })
 }
 
 // Arguments are those that the call at the index runs on.

@@ -166,7 +166,7 @@ func TestABatchThatRetentionHasCutIsGone(t *testing.T) {
 
 func TestARecordOfANewerFormatIsRefused(t *testing.T) {
 	j := open(t)
-	_, err := j.publisher.publish(nats.Msg{Subject: string(address(0).Filter()), Data: []byte(`{"v":2,"facts":"of a new shape"}`)})
+	_, err := j.publisher.publish(nats.Msg{Subject: string(address(0).Filter()), Data: []byte(`{"v":99,"facts":"of a new shape"}`)})
 	check(t, err)
 	if _, err := j.Load(t.Context(), address(0)); !errors.Is(err, store.ErrNewerFormat) {
 		t.Fatalf("got %v", err)

@@ -8,13 +8,12 @@ import (
 	"errors"
 	"time"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/nats-io/nuid"
 
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/bus/agent"
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/schemas"
 )
 

@@ -5,10 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/schemas"
 )
 

@@ -22,7 +22,7 @@ var ErrWrongSecret = errors.New("the store was made with another key")
 
 // Options let the NATS server's owner react to changes of identities.
 type Options struct {
-	// Changed is called after an identity is added, updated, rotated or removed, through any daemon, with what it was before.
+	// Changed is called after an identity is added, or its connections are outdated, through any daemon, with what it was before.
 	// That is zero for an added one.
 	Changed func(before schemas.Identity)
 	// Notice is added to the reply to each change, to say what is left for the operator to do.
@@ -98,7 +98,8 @@ func (r *Registry) apply(change store.Change[record]) {
 		r.byHash[change.Value.Hash] = change.Value.Identity
 	}
 	r.mu.Unlock()
-	outdated := before.Hash != change.Value.Hash || !slices.Equal(before.Scope, change.Value.Scope)
+	// An agent's or a worker's scope is checked at each request, so its connections, and its MCP sessions with them, can stay.
+	outdated := before.Hash != change.Value.Hash || !slices.Equal(Imports(before.Identity).Streams, Imports(change.Value.Identity).Streams)
 	if loaded && outdated && r.options.Changed != nil {
 		r.options.Changed(before.Identity)
 	}

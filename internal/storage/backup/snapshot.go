@@ -9,12 +9,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/toolbus/toolbus/internal/wire/retry"
-
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/toolbus/toolbus/internal/storage/store"
+	"github.com/toolbus/toolbus/internal/wire/retry"
 )
 
 // nats.go has no client for JetStream's snapshot and restore requests.

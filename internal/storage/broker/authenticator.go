@@ -84,10 +84,10 @@ func (g *authenticator) Check(client server.ClientAuthentication) bool {
 	return true
 }
 
-// accountName includes a hash of the role and scope. A running server cannot drop an account, so an identity whose
-// rights change needs a new one.
+// accountName includes a hash of the subjects that the identity may use. A running server cannot drop an account, so an
+// identity whose subjects change needs a new one.
 func accountName(id schemas.Identity) string {
-	rights := sha256.Sum256(fmt.Appendf(nil, "%s %q", id.Role, id.Scope))
+	rights := sha256.Sum256(fmt.Appendf(nil, "%q", identity.Imports(id)))
 	return fmt.Sprintf("%s-%x", id.Name, rights[:16])
 }
 

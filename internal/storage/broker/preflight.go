@@ -8,12 +8,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/toolbus/toolbus/internal/config/settings"
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/internal/wire/retry"
 )
 

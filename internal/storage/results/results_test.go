@@ -12,12 +12,11 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/toolbus/toolbus/internal/storage/results"
 	"github.com/toolbus/toolbus/internal/test/harness/natstest"
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/schemas"
 )
 

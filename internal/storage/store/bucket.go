@@ -7,9 +7,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/toolbus/toolbus/internal/wire"
 )
 
 // deleteMarkerTTL is how long a deletion stays visible to mirrors. One that was cut off for longer reloads.
@@ -128,10 +128,15 @@ func (b *Bucket[T]) Keys(ctx context.Context) ([]string, error) {
 }
 
 func decode[T any](data []byte) (T, error) {
+	stored, err := decodeVersioned[T](data)
+	return stored.Value, err
+}
+
+func decodeVersioned[T any](data []byte) (versioned[T], error) {
 	var stored versioned[T]
 	err := wire.Unmarshal(data, &stored)
 	if newer := CheckFormat(stored.Format); newer != nil {
 		err = newer
 	}
-	return stored.Value, err
+	return stored, err
 }

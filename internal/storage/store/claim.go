@@ -20,6 +20,8 @@ const (
 
 type label struct {
 	Restoring bool `json:"restoring,omitempty"`
+	// format is that of the value as it was read.
+	format int
 }
 
 // Errors of a store as a whole.
@@ -37,8 +39,9 @@ func (s *Store) readLabel(ctx context.Context) (_ label, revision uint64, err er
 	if err != nil {
 		return label{}, 0, err
 	}
-	found, err := decode[label](msg.Data)
-	return found, msg.Sequence, err
+	found, err := decodeVersioned[label](msg.Data)
+	found.Value.format = found.Format
+	return found.Value, msg.Sequence, err
 }
 
 func (s *Store) swapLabel(ctx context.Context, value label, revision uint64) (uint64, error) {
@@ -58,13 +61,14 @@ func (s *Store) Check(ctx context.Context) error {
 	return err
 }
 
-// Claim checks the store as Check does, and labels it if it is new. A daemon must call it before any other write.
+// Claim checks the store as Check does, and labels it with this build's format, which keeps earlier releases out from then
+// on. A daemon must call it before any other write.
 func (s *Store) Claim(ctx context.Context) error {
-	if err := s.Check(ctx); !errors.Is(err, ErrNotFound) {
-		return err
-	}
-	if _, err := s.swapLabel(ctx, label{}, 0); !errors.Is(err, ErrConflict) {
-		return err
+	found, revision, err := s.readLabel(ctx)
+	if errors.Is(err, ErrNotFound) || err == nil && found.format < Format && !found.Restoring {
+		if _, err := s.swapLabel(ctx, label{}, revision); !errors.Is(err, ErrConflict) {
+			return err
+		}
 	}
 	return s.Check(ctx)
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // Format is the version of everything that this build stores.
-const Format = 1
+const Format = 2
 
 // Errors of a store.
 var (

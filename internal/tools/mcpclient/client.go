@@ -12,13 +12,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/rs/zerolog"
 
 	"github.com/toolbus/toolbus/internal/config"
+	"github.com/toolbus/toolbus/internal/wire"
 )
 
 // maxMessageBytes leaves room around the largest result that a daemon takes.

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/toolbus/toolbus/internal/wire"
 )
 
 const (

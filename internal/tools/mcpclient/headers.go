@@ -6,9 +6,9 @@ import (
 	"maps"
 	"strings"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/toolbus/toolbus/internal/wire"
 )
 
 const (

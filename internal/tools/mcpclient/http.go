@@ -11,13 +11,12 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/rs/zerolog"
 
 	"github.com/toolbus/toolbus/internal/config"
+	"github.com/toolbus/toolbus/internal/wire"
 )
 
 const (

@@ -9,9 +9,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/toolbus/toolbus/internal/wire"
 )
 
 // cancelGrace is how long a cancelled call may still answer. The daemon gives a worker 2 s in all.

@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/toolbus/toolbus/internal/wire"
 )
 
 // maxPages ends the listing of a server whose cursors never run out.

@@ -9,12 +9,11 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/toolbus/toolbus/catalog"
 	"github.com/toolbus/toolbus/internal/config"
 	"github.com/toolbus/toolbus/internal/test/harness/mcptest"
 	"github.com/toolbus/toolbus/internal/tools/mcpclient"
+	"github.com/toolbus/toolbus/internal/wire"
 )
 
 func offerOf(server config.MCPServer, tools ...json.RawMessage) *offer {

@@ -9,13 +9,13 @@ import (
 )
 
 // placeOf names what a server's tools act on, so that an approval does not carry over when its entry is pointed at
-// another folder or service. A command line or URL may hold a secret, so only a digest is shown. Variables and headers
-// are left out, since tokens change while the server stays the same.
+// another folder or service. Variables and headers count too, since a database's address or a token may be all that
+// tells staging from production. Any of these may hold a secret, so only a digest is shown.
 func placeOf(server config.MCPServer) string {
 	if server.Problem != "" {
 		return "" // the entry may be only half read
 	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", server.URL, server.Command, server.Args))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q", server.URL, server.Headers, server.Command, server.Args, server.Env))
 	place := fmt.Sprintf("MCP server %x", sum[:4])
 	if !server.IsLocal() {
 		return place

@@ -3,6 +3,7 @@ package mount
 import (
 	"context"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -102,11 +103,14 @@ func TestAnAllowedCallWaitsOutAReloadUnlessItsToolChanges(t *testing.T) {
 		t.Errorf("got %+v after %q", answer, server.Received("started"))
 	}
 
-	elsewhere := entry
-	elsewhere.Args = []string{"another-folder"}
-	set.Update([]config.MCPServer{elsewhere})
-	if answer := run(); answer.Error == nil || answer.Error.Code != schemas.CodePermissionChanged {
-		t.Errorf("on a server that was pointed elsewhere, got %+v", answer)
+	byArgument, byVariable := entry, entry
+	byArgument.Args, byVariable.Env = []string{"another-folder"}, maps.Clone(entry.Env)
+	byVariable.Env["DATABASE"] = "production"
+	for _, elsewhere := range []config.MCPServer{byArgument, byVariable} {
+		set.Update([]config.MCPServer{elsewhere})
+		if answer := run(); answer.Error == nil || answer.Error.Code != schemas.CodePermissionChanged {
+			t.Errorf("on a server that was pointed elsewhere, got %+v", answer)
+		}
 	}
 
 	server.Rewrite(mcptest.Script{Tools: []json.RawMessage{json.RawMessage(`{"name":"echo","annotations":{"destructiveHint":true}}`)}})

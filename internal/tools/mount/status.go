@@ -7,10 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/toolbus/toolbus/bus/worker"
 	"github.com/toolbus/toolbus/internal/config"
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/schemas"
 )
 

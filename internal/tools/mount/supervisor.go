@@ -7,12 +7,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/toolbus/toolbus/internal/wire/retry"
-
 	"github.com/rs/zerolog"
 
 	"github.com/toolbus/toolbus/internal/config"
 	"github.com/toolbus/toolbus/internal/tools/mcpclient"
+	"github.com/toolbus/toolbus/internal/wire/retry"
 )
 
 const (

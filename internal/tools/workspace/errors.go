@@ -13,6 +13,7 @@ import (
 // The tools' own error codes.
 const (
 	codeOutside        schemas.Code = "outside_workspace"
+	codeMoved          schemas.Code = "workspace_moved"
 	codeNoSuchFile     schemas.Code = "no_such_file"
 	codeWrongType      schemas.Code = "wrong_file_type"
 	codeWrongEncoding  schemas.Code = "wrong_encoding"

@@ -1,6 +1,11 @@
 package workspace
 
-import "github.com/toolbus/toolbus/bus/worker"
+import (
+	"context"
+
+	"github.com/toolbus/toolbus/bus/worker"
+	"github.com/toolbus/toolbus/schemas"
+)
 
 // tools is the one list of the workspace's tools, in the order in which a model sees them. Each has a file of its own,
 // with its definition, a planner that says which permissions a call needs, and a handler that runs the call.
@@ -28,9 +33,17 @@ func ToolNames() []string {
 // tool hides the types of a tool's input and output, so that all the tools fit in one list.
 type tool struct {
 	name  string
-	addTo func(*worker.Source)
+	addTo func(*Workspace)
 }
 
 func newTool[In, Out any](definition worker.Tool, planner worker.Planner[In], handler worker.Handler[In, Out]) tool {
-	return tool{definition.Name, func(source *worker.Source) { worker.AddPlanned(source, definition, planner, handler) }}
+	return tool{definition.Name, func(w *Workspace) {
+		worker.AddPlanned(w.source, definition, planner, func(ctx context.Context, call *worker.Call, in In) (out Out, err error) {
+			// File tools go through the open folder and commands by its path, so the two would work in different places.
+			if w.tree.Replaced() {
+				return out, schemas.Errorf(codeMoved, "the workspace's folder was moved or replaced after toolbus opened it: toolbus must be restarted")
+			}
+			return handler(ctx, call, in)
+		})
+	}}
 }

@@ -66,7 +66,7 @@ func New(options Options) (*Workspace, error) {
 		settings.Place = filepath.ToSlash(files.Dir())
 	})
 	for _, tool := range w.tools() {
-		tool.addTo(w.source)
+		tool.addTo(w)
 	}
 	if w.shell.program == "" {
 		w.source.SetUnavailable(schemas.UnavailableNotCurrentlyCallable, commandTool.Name)

@@ -10,12 +10,11 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/bus/agent"
 	"github.com/toolbus/toolbus/bus/worker"
 	"github.com/toolbus/toolbus/internal/test/harness/daemontest"
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/schemas"
 )
 

@@ -11,10 +11,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/internal/test/harness/daemontest"
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/schemas"
 )
 

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/bus/worker"
 	"github.com/toolbus/toolbus/internal/test/harness/daemontest"
@@ -111,13 +113,13 @@ func TestAScopeChangesInPlace(t *testing.T) {
 	t.Parallel()
 	d := openPermitDesk(t, permitPolicy())
 	login := d.AddIdentity("bot", schemas.RoleAgent, "desk")
-	d.agent = d.agentOn(d.Connect(login))
+	// An MCP client's session and calls last only as long as its connection, so an update must not close that.
+	d.agent = d.agentOn(d.Connect(login, nats.NoReconnect()))
 	done := d.run(`free`)
 	d.remember(d.run(`save {"path":"a"}`), schemas.RememberAlways)
 	parked := d.run(`pay`)
 
 	d.says(d.MustCLI("identity", "update", "bot", "--scope", "desk,mail"), "mail")
-	d.agent = d.agentOn(d.Connect(login))
 	d.reply(d.yes(parked))
 	d.expect(parked, "success")
 	d.expect(done, "success")
@@ -128,6 +130,11 @@ func TestAScopeChangesInPlace(t *testing.T) {
 	d.agent = d.agentOn(d.Connect(login))
 	d.says(d.run(`free`), "not_found")
 	d.says(d.CLI("identity", "update", "bot").Stderr, "scope is required")
+
+	live := d.Connect(login, nats.NoReconnect())
+	d.MustCLI("identity", "update", "bot", "--scope", "desk")
+	d.MustCLI("identity", "remove", "bot")
+	daemontest.Eventually(t, "a connection from before the update to close", live.IsClosed)
 }
 
 func TestANarrowedObserverHearsNoMore(t *testing.T) {
@@ -144,4 +151,13 @@ func TestANarrowedObserverHearsNoMore(t *testing.T) {
 	first, err := live.NextMsgWithContext(d.ctx)
 	d.must(err)
 	d.says(first.Subject, "toolbus.event.bot.")
+}
+
+func TestANarrowedWorkerGetsNoMoreCalls(t *testing.T) {
+	t.Parallel()
+	d := openPermitDesk(t, permitPolicy())
+	parked := d.run(`pay`)
+	d.MustCLI("identity", "update", "worker", "--scope", "mail")
+	d.reply(d.yes(parked))
+	d.expect(parked, "unavailable")
 }

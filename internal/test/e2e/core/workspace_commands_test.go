@@ -15,11 +15,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/toolbus/toolbus/internal/sandbox"
 	"github.com/toolbus/toolbus/internal/test/harness/daemontest"
 	"github.com/toolbus/toolbus/internal/test/harness/testenv"
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/schemas"
 )
 

@@ -123,8 +123,10 @@ func TestADenyRuleWithTheFullPathHolds(t *testing.T) {
 	for _, name := range []string{"vault/a", "notes/a", "open/a"} {
 		p.put(name, "in "+name)
 	}
-	p.serve(daemontest.WithEnv("HOME="+home),
-		daemontest.WithConfig(permitPolicy(`{effect: deny, path: "`+p.dir+`/vault/**"}`, `{effect: deny, path: "~/ws/notes"}`)))
+	link := filepath.Join(t.TempDir(), "link")
+	p.check(os.Symlink(p.dir, link))
+	p.serve(daemontest.WithEnv("HOME="+home), daemontest.WithConfig("sources: [{id: workspace, shared: true}]\n"+
+		permitPolicy(`{effect: deny, path: "`+link+`/vault/**"}`, `{effect: deny, path: "~/ws/notes"}`)))
 	results := p.run(p.call("read_file", "path", "vault/a"), p.call("read_file", "path", "notes/a"), p.call("search_files", "pattern", "in"))
 	p.expect(results[0], schemas.StatusDenied, "Denied by policy")
 	p.expect(results[1], schemas.StatusDenied, "Denied by policy")
@@ -155,4 +157,49 @@ func TestABackupIsNotWrittenIntoTheWorkspace(t *testing.T) {
 		t.Errorf("the workspace holds %s", left)
 	}
 	p.MustCLI("backup", p.dir+".zip")
+}
+
+func TestACommandRunsWithoutAChangeOnlyIfSomeoneChoseThat(t *testing.T) {
+	t.Parallel()
+	p := startProject(t, nil, daemontest.WithConfig(permitPolicy(
+		`{effect: allow, command: "touch *"}`, `{effect: deny, path: denied}`, `{effect: ask, path: brief, expires: 1ms}`)))
+	write := func(name string) schemas.Call { return p.call("write_file", "path", name, "content", "new") }
+	free, asking := p.call("run_command", "command", "touch ran"), p.call("run_command", "command", "true")
+	send := func(returnOn schemas.ReturnOn, calls ...schemas.Call) schemas.Batch {
+		batch, err := p.agent.Run(p.ctx, schemas.RunRequest{SessionID: "s", Calls: calls, OnDenial: schemas.OnDenialCall, ReturnOn: returnOn})
+		p.check(err)
+		return batch
+	}
+	for _, name := range []string{"denied", "brief"} {
+		p.expect(send("", write(name), free).Results[1], schemas.StatusCancelled, "skipped")
+	}
+	denyFirst := func(calls ...schemas.Call) (schemas.Prompt, schemas.Result) {
+		prompts, err := p.approver.Pending(p.ctx, schemas.PendingRequest{PromptID: send(schemas.ReturnOnPermission, calls...).PromptIDs[0]})
+		p.check(err)
+		_, err = p.approver.Reply(p.ctx, schemas.ReplyRequest{
+			PromptID: prompts[0].PromptID, Decision: schemas.DecisionAllow, Calls: []schemas.CallDecision{{Index: 0, Decision: schemas.DecisionDeny}},
+		})
+		p.check(err)
+		batch, err := p.agent.Wait(p.ctx, schemas.GetRequest{SessionID: "s", BatchID: prompts[0].BatchID})
+		p.check(err)
+		return prompts[0], batch.Results[1]
+	}
+	prompt, unseen := denyFirst(write("a"), free)
+	if p.expect(unseen, schemas.StatusCancelled, "skipped"); len(prompt.OtherCalls) != 1 {
+		t.Errorf("the prompt does not show the command that its denial stops: %+v", prompt)
+	}
+	_, chosen := denyFirst(write("a"), asking)
+	p.expect(chosen, schemas.StatusSuccess, "")
+}
+
+func TestNothingRunsOnceTheFolderIsReplaced(t *testing.T) {
+	t.Parallel()
+	p := startProject(t, map[string]string{"build/a": "first"})
+	remove, write := p.ask(p.call("run_command", "command", "rm -r build")), p.ask(p.call("write_file", "path", "b", "content", "new"))
+	p.check(os.Rename(p.dir, p.dir+".old"))
+	p.put("build/a", "second")
+	p.expect(p.allow(remove)[0], schemas.StatusError, "moved or replaced")
+	p.expect(p.allow(write)[0], schemas.StatusError, "moved or replaced")
+	p.holds("build/a", "second")
+	p.holds("../ws.old/b", "")
 }

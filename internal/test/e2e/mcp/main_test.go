@@ -10,12 +10,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/toolbus/toolbus/bus/agent"
 	"github.com/toolbus/toolbus/bus/approver"
 	"github.com/toolbus/toolbus/internal/test/harness/daemontest"
 	"github.com/toolbus/toolbus/internal/test/harness/mcptest"
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/schemas"
 )
 

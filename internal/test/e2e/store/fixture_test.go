@@ -134,3 +134,13 @@ func TestANewerStoreIsRefusedAndLeftAsItWas(t *testing.T) {
 		}
 	})
 }
+
+func TestAnUpgradeLabelsTheStoreAgainstEarlierReleases(t *testing.T) {
+	t.Parallel()
+	dir := unpack(t, "testdata/format1")
+	daemontest.Start(t, options(daemontest.WithDataDir(dir))...).Stop()
+	onStore(t, dir, func(s *store.Store) {
+		label := must(s.Read(t.Context(), "KV_toolbus_store", store.Query{LastOn: "$KV.toolbus_store.label"}))(t)
+		wantIn(t, string(label.Data), fmt.Sprintf(`"v":%d`, store.Format))
+	})
+}

@@ -61,5 +61,12 @@ func Open(dir string, hiddenPaths []string) (*Tree, error) {
 // Dir is the folder's absolute path, free of links.
 func (t *Tree) Dir() string { return t.dir }
 
+// Replaced reports whether Dir no longer leads to the folder that was opened, as after a rename or a fresh checkout.
+func (t *Tree) Replaced() bool {
+	opened, openErr := t.root.Stat(".")
+	named, nameErr := os.Stat(t.dir)
+	return openErr != nil || nameErr != nil || !os.SameFile(opened, named)
+}
+
 // Close releases the folder.
 func (t *Tree) Close() error { return t.root.Close() }
