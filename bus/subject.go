@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/toolbus/toolbus/schemas"
@@ -54,6 +55,13 @@ func BroadcastSubjects() []string {
 		subjects = append(subjects, BroadcastSubject(kind))
 	}
 	return subjects
+}
+
+var liveOnlyTypes = schemas.EventTypes(schemas.DeliveryLive)
+
+// IsLiveOnly reports whether a subject is that of an event which is never stored, and so tells of no new record.
+func IsLiveOnly(subject string) bool {
+	return slices.ContainsFunc(liveOnlyTypes, func(kind schemas.EventType) bool { return strings.HasSuffix(subject, "."+kind.Name()) })
 }
 
 // EventFilter matches the events of a batch. An empty field matches any.

@@ -2,7 +2,6 @@ package executor
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -254,7 +253,7 @@ func (a *actor) watchOtherDaemons() {
 	}
 	// If this fails, the poll finds the records.
 	a.watch, _ = a.nc.Subscribe(bus.EventFilter(a.machine.Request.BatchRef), func(msg *nats.Msg) {
-		if !strings.HasSuffix(msg.Subject, ".progress") {
+		if !bus.IsLiveOnly(msg.Subject) {
 			a.mailboxes.post(a.key, input{stale: true})
 		}
 	})

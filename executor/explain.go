@@ -26,11 +26,10 @@ func (e *Executor) Explain(ctx context.Context, agent schemas.Identity, request 
 	if fault != nil {
 		return none, schemas.Errorf(schemas.CodeInvalidRequest, "%s", fault.Message)
 	}
-	call := permission.Call{
-		Agent: agent.Name, Session: request.SessionID, Principal: request.Principal, Context: request.Context,
-		Source: tool.Source, Tool: tool.Name, Hints: tool.Hints, Arguments: arguments, Place: tool.Place, FirstPlace: tool.FirstPlace, NeedsPerson: tool.NeedsPerson,
-		Root: e.catalog.AnnouncedPlace(tool.Source),
-	}
+	call := e.policyCall(&batch.Request{
+		BatchRef: schemas.BatchRef{Agent: agent.Name, SessionID: request.SessionID},
+		Origin:   schemas.Origin{Principal: request.Principal, Context: request.Context},
+	}, &batch.CallSpec{Name: tool.Name, Tool: snapshotOf(tool)}, arguments)
 	var planned []schemas.Permission
 	if tool.Plans {
 		var err error

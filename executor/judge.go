@@ -2,6 +2,7 @@ package executor
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,14 +31,10 @@ func (w *world) JudgeNew(index int, plan *schemas.Plan) batch.Check {
 }
 
 func (w *world) Judge(index int, plan *schemas.Plan, midCall bool) batch.Check {
-	request, spec := w.request(), &w.request().Calls[index]
-	call := permission.Call{
-		Agent: request.Agent, Session: request.SessionID, Principal: request.Principal, Context: request.Context,
-		Source: spec.Tool.Source, Tool: spec.Name, Hints: spec.Tool.Hints, Arguments: w.machine.Arguments(index), MidCall: midCall,
-		NeedsPerson: spec.Tool.NeedsPerson && !midCall, FirstPlace: w.catalog.FirstPlace(spec.Tool.Source),
-	}
-	call.Place = cmp.Or(spec.Tool.Place, call.FirstPlace)
-	call.Root = cmp.Or(call.Place, w.catalog.AnnouncedPlace(call.Source))
+	request := w.request()
+	call := w.policyCall(request, &request.Calls[index], w.machine.Arguments(index))
+	// The tool's wish for a person was met before the call started.
+	call.MidCall, call.NeedsPerson = midCall, call.NeedsPerson && !midCall
 	call.Permissions = slices.Clone(plan.Permissions)
 	for i := range call.Permissions {
 		call.Permissions[i].Except = nil // Only policy holds things back.
@@ -56,6 +53,19 @@ func (w *world) Judge(index int, plan *schemas.Plan, midCall bool) batch.Check {
 	}
 	check.Preview = fitPreview(plan.Preview, min(share/2, maxPreviewBytes))
 	return check
+}
+
+// policyCall is all that policy may know of a call, but for the permissions that it needs.
+func (p *parts) policyCall(request *batch.Request, spec *batch.CallSpec, arguments json.RawMessage) permission.Call {
+	tool := &spec.Tool
+	call := permission.Call{
+		Agent: request.Agent, Session: request.SessionID, Principal: request.Principal, Context: request.Context,
+		Source: tool.Source, Tool: spec.Name, Hints: tool.Hints, NeedsPerson: tool.NeedsPerson, Arguments: arguments,
+		FirstPlace: p.catalog.FirstPlace(tool.Source),
+	}
+	call.Place = cmp.Or(tool.Place, call.FirstPlace)
+	call.Root = cmp.Or(call.Place, p.catalog.AnnouncedPlace(tool.Source))
+	return call
 }
 
 func (w *world) undecidable(index int, why string) batch.Check {

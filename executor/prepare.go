@@ -6,6 +6,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/toolbus/toolbus/catalog"
 	"github.com/toolbus/toolbus/executor/internal/batch"
 	"github.com/toolbus/toolbus/schemas"
 )
@@ -39,10 +40,7 @@ func (e *Executor) prepareCall(ctx context.Context, agent schemas.Identity, call
 	if spec.Fault = fault; tool == nil {
 		return spec
 	}
-	spec.Tool = batch.Tool{
-		Source: tool.Source, Worker: tool.Worker, Fingerprint: tool.Fingerprint, Place: tool.Place, DisplayName: tool.DisplayName,
-		Hints: tool.Hints, Ordered: tool.Ordered, Plans: tool.Plans, NeedsPerson: tool.NeedsPerson, Dependent: tool.Dependent,
-	}
+	spec.Tool = snapshotOf(tool)
 	spec.Background, spec.TimeoutMS = call.Background || tool.Background, time.Duration(e.settings.CallTimeout).Milliseconds()
 	if tool.TimeoutMS != nil {
 		spec.TimeoutMS = *tool.TimeoutMS
@@ -63,4 +61,12 @@ func (e *Executor) prepareCall(ctx context.Context, agent schemas.Identity, call
 		}
 	}
 	return spec
+}
+
+// snapshotOf is what a batch keeps of a tool, so that it does not depend on the catalog staying as it is.
+func snapshotOf(tool *catalog.Tool) batch.Tool {
+	return batch.Tool{
+		Source: tool.Source, Worker: tool.Worker, Fingerprint: tool.Fingerprint, Place: tool.Place, DisplayName: tool.DisplayName,
+		Hints: tool.Hints, Ordered: tool.Ordered, Plans: tool.Plans, NeedsPerson: tool.NeedsPerson, Dependent: tool.Dependent,
+	}
 }

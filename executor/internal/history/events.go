@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -89,7 +88,7 @@ func (reader *Reader) Events(ctx context.Context, request schemas.EventsRequest,
 
 func (r *eventReader) listen(news chan<- struct{}) (*nats.Subscription, error) {
 	return r.Conn.Subscribe(bus.EventFilter(r.ref), func(msg *nats.Msg) {
-		if !strings.HasSuffix(msg.Subject, ".progress") {
+		if !bus.IsLiveOnly(msg.Subject) {
 			select {
 			case news <- struct{}{}:
 			default:
