@@ -48,7 +48,7 @@ func Connect(role schemas.Role, url string, options ...nats.Option) (*nats.Conn,
 	if err != nil {
 		return nil, err
 	}
-	secure, err := securityOptions()
+	security, err := securityOptions()
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +57,7 @@ func Connect(role schemas.Role, url string, options ...nats.Option) (*nats.Conn,
 		nats.Timeout(connectTimeout), nats.PingInterval(pingInterval), nats.MaxPingsOutstanding(3),
 		nats.MaxReconnects(-1), nats.ReconnectWait(reconnectWait), nats.ReconnectJitter(reconnectWait/2, reconnectWait/2),
 	}, login...)
-	nc, err := nats.Connect(strings.Join(target.urls, ","), append(append(all, secure...), options...)...)
+	nc, err := nats.Connect(strings.Join(target.urls, ","), append(append(all, security...), options...)...)
 	if err != nil {
 		return nil, target.explain(err)
 	}

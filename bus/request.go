@@ -15,23 +15,22 @@ import (
 
 type traceparentKey struct{}
 
-// WithTraceparent makes the requests sent under the context part of a W3C trace.
+// WithTraceparent makes the requests sent under the context part of a W3C trace. An invalid traceparent is ignored.
 func WithTraceparent(ctx context.Context, traceparent string) context.Context {
-	return context.WithValue(ctx, traceparentKey{}, traceparent)
+	return context.WithValue(ctx, traceparentKey{}, wire.CleanTraceparent(traceparent))
 }
 
 // Call sends one request as the named identity, and does not retry. A refusal is a *schemas.Error.
 func (v Verb[Request, Reply]) Call(ctx context.Context, nc *nats.Conn, name string, request Request) (Reply, error) {
-	body := wire.NewBuffer()
-	defer body.Release()
-	if err := body.Marshal(&request); err != nil {
+	body, err := wire.Marshal(&request)
+	if err != nil {
 		var none Reply
 		return none, schemas.Errorf(schemas.CodeInvalidRequest, "cannot encode the request: %v", err)
 	}
-	return send[Reply](ctx, nc, v.Subject(name), body.Bytes())
+	return send[Reply](ctx, nc, v.Subject(name), body)
 }
 
-// CallRaw is Call for a request that is already encoded, and a reply that is to stay so.
+// CallRaw is Call for a request that is already encoded, and it returns the reply's data undecoded.
 func (r Route) CallRaw(ctx context.Context, nc *nats.Conn, name string, request []byte) (json.RawMessage, error) {
 	return send[json.RawMessage](ctx, nc, r.Subject(name), request)
 }
@@ -42,7 +41,7 @@ func send[Reply any](ctx context.Context, nc *nats.Conn, subject string, body []
 		Data Reply             `json:"data"`
 	}
 	request := &nats.Msg{Subject: subject, Data: body}
-	if traceparent, _ := ctx.Value(traceparentKey{}).(string); wire.ValidTraceparent(traceparent) {
+	if traceparent, _ := ctx.Value(traceparentKey{}).(string); traceparent != "" {
 		request.Header = nats.Header{"traceparent": {traceparent}}
 	}
 	msg, err := nc.RequestMsgWithContext(ctx, request)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net"
 	"time"
 
@@ -20,16 +19,18 @@ import (
 // so a long wait is made of polls of this length.
 const PollWait = 5 * time.Second
 
-// PollPause parts two polls, so that a daemon that answers at once, as it does while stopping, is not flooded.
+// PollPause is the time between two polls, so that a daemon that answers at once, as it does while stopping, is not flooded.
 const PollPause = 10 * time.Millisecond
 
 const (
+	// A request may take this much longer than it asked the daemon to hold it. The grace doubles each time it runs out.
 	firstGrace   = 4 * time.Second
 	longestGrace = 16 * time.Second
-	firstPause   = 20 * time.Millisecond
-	longestPause = time.Second
-	watchEvery   = 250 * time.Millisecond
+	// watchEvery is how often a waiting request checks its connection and its time limit.
+	watchEvery = 250 * time.Millisecond
 )
+
+var resends = retry.Policy{First: 15 * time.Millisecond, Longest: 750 * time.Millisecond, If: Transient}
 
 var errUnanswered = errors.New("the request got no answer")
 
@@ -48,38 +49,38 @@ func NewLink(nc *nats.Conn) (Link, error) {
 // Retry sends a request that is safe to repeat until it is answered, or refused for good, or the context ends.
 // Hold is how long the request asks the daemon to wait before it answers.
 func (v Verb[Request, Reply]) Retry(ctx context.Context, link Link, request Request, hold time.Duration) (Reply, error) {
-	var none Reply
-	var setback error
-	grace, pause := firstGrace, firstPause
-	for ctx.Err() == nil {
-		reply, err := v.try(ctx, link, request, hold+grace)
-		if err == nil {
-			return reply, nil
+	var reply, none Reply
+	// lastFailure is the last one that the end of the context did not cause.
+	var lastFailure error
+	if ctx.Err() != nil {
+		return none, ctx.Err()
+	}
+	grace := firstGrace
+	err := resends.Do(ctx, func() (err error) {
+		if reply, err = v.try(ctx, link, request, hold+grace); ctx.Err() == nil {
+			lastFailure = err
 		}
-		if ctx.Err() != nil {
-			break
-		}
-		if !Transient(err) {
-			return none, err
-		}
-		if setback = err; errors.Is(err, errUnanswered) {
+		if errors.Is(err, errUnanswered) {
 			// The daemon may only be slow, and then the same time limit would fail for ever.
 			grace = min(2*grace, longestGrace)
 		}
-		retry.Sleep(ctx, pause/2+rand.N(pause/2))
-		pause = min(2*pause, longestPause)
-	}
-	switch _, refused := errors.AsType[*schemas.Error](setback); {
-	case setback == nil:
+		return err
+	})
+	switch _, refused := errors.AsType[*schemas.Error](lastFailure); {
+	case err == nil:
+		return reply, nil
+	case lastFailure == nil:
 		return none, ctx.Err()
+	case !Transient(lastFailure):
+		return none, lastFailure
 	case refused:
-		return none, fmt.Errorf("%w: %w", ctx.Err(), setback)
+		return none, fmt.Errorf("%w: %w", ctx.Err(), lastFailure)
 	default:
-		return none, fmt.Errorf("%w: %w, or %q may not use %q (%w)", ctx.Err(), ErrNoDaemon, link.Name, v.Name, setback)
+		return none, fmt.Errorf("%w: %w, or %q may not use %q (%w)", ctx.Err(), ErrNoDaemon, link.Name, v.Name, lastFailure)
 	}
 }
 
-// try gives up early if the connection is remade, since the answer was then lost with the old one.
+// try sends a request once. It gives up early if the connection is remade, since the answer was then lost with the old one.
 func (v Verb[Request, Reply]) try(ctx context.Context, link Link, request Request, limit time.Duration) (Reply, error) {
 	var none Reply
 	// A request that was buffered would be sent on reconnecting, perhaps long after its caller gave up.

@@ -16,8 +16,9 @@ import (
 // Run sends a batch and waits until it completes, however long a person takes. It returns sooner if the request's
 // ReturnOn is "permission" and there is a prompt, or if its WaitMS is set and runs out; [Client.Wait] then goes on.
 //
-// Ids that the request lacks are made up. The batch that is returned has them also beside an error, when the batch may
-// or may not have been accepted: a request with the same ids is safe to send again. Ending the context cancels nothing.
+// Ids that the request lacks are generated, and the returned batch has them even if there is an error. The batch may
+// then have been accepted or not, and a request with the same ids is safe to send again.
+// Ending the context cancels nothing.
 func (c *Client) Run(ctx context.Context, request schemas.RunRequest) (schemas.Batch, error) {
 	if request.SessionID == "" {
 		request.SessionID = "s" + nuid.Next()
@@ -35,7 +36,7 @@ func (c *Client) Run(ctx context.Context, request schemas.RunRequest) (schemas.B
 	if err != nil {
 		return schemas.Batch{SessionID: request.SessionID, BatchID: request.BatchID}, err
 	}
-	// From here on it is asked for, not resent: were the store lost, a resend would run its calls a second time.
+	// From here on the batch is polled and never resent. If the store were lost, a resend would run its calls again.
 	return c.poll(ctx, schemas.GetRequest{SessionID: request.SessionID, BatchID: request.BatchID}, wait, batch)
 }
 

@@ -2,7 +2,7 @@
 //
 // A loop has three steps: get [Client.Tools], call the model, and pass its message to [Client.Run].
 //
-// Every method rides out a daemon's restart or overload by sending its request again, which is safe, until its context
+// Every method survives a daemon's restart or overload by sending its request again, which is safe, until its context
 // ends. A request that is refused for good returns a *schemas.Error. A call that fails is not an error of the method:
 // its result says so.
 package agent

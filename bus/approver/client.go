@@ -2,7 +2,7 @@
 //
 // A bot ranges over [Client.Prompts], and calls [Client.Reply] for each.
 //
-// Every method rides out a daemon's restart or overload by sending its request again, which is safe, until its context
+// Every method survives a daemon's restart or overload by sending its request again, which is safe, until its context
 // ends. A request that is refused for good returns a *schemas.Error. An observer or admin can use every method but
 // Prompts, Reply and Revoke.
 package approver

@@ -84,8 +84,8 @@ func (c *Client) watchPrompts(ctx context.Context, each func(schemas.Prompt) boo
 	return cmp.Or(err, lookupErr)
 }
 
-// stillWaiting asks for the prompts of events, which have no previews, and whose prompts may have ended since. It asks
-// for all at once: one by one, each lost request would add to the delay of all the rest.
+// stillWaiting fetches the prompt of each event, because an event has no previews and its prompt may have ended since.
+// It fetches them in parallel, so that one lost request does not delay all the rest.
 func (c *Client) stillWaiting(ctx context.Context, events []schemas.Event, listed map[string]bool) ([]schemas.Prompt, error) {
 	found, errs := make([][]schemas.Prompt, len(events)), make([]error, len(events))
 	var asking sync.WaitGroup

@@ -36,7 +36,7 @@ func (in *instance) keepAnnounced(ctx context.Context) error {
 			waitingFor = ""
 			in.report(offered, warnings, nil)
 		case bus.Refused(err, schemas.CodeConflict) || in.accepted.Load() == offered:
-			// A conflict passes: it is with an instance at another location, or a daemon that missed a part.
+			// A conflict is temporary: an instance at another location has yet to go, or the daemon missed a part.
 			if waitingFor != err.Error() {
 				waitingFor = err.Error()
 				in.log.Warn("the source is not accepted yet: trying again", "error", err)
@@ -52,7 +52,7 @@ func (in *instance) keepAnnounced(ctx context.Context) error {
 		}
 		select {
 		case <-newest.outdated:
-		case <-in.forgotten:
+		case <-in.reannounce:
 		case <-again:
 		case <-ctx.Done():
 			return nil
@@ -62,7 +62,8 @@ func (in *instance) keepAnnounced(ctx context.Context) error {
 
 func (in *instance) report(offered *revision, warnings []string, err error) {
 	if offered.number < in.reported {
-		return // the fallback to an earlier revision, whose success must not hide the refusal of the newest
+		// The instance has fallen back to an earlier revision. That success must not hide the refusal of the newest.
+		return
 	}
 	if offered.number > in.reported {
 		for _, warning := range warnings {
@@ -73,7 +74,7 @@ func (in *instance) report(offered *revision, warnings []string, err error) {
 	if in.onAnnounce != nil {
 		in.onAnnounce(warnings, err)
 	}
-	in.source.judge(verdict{revision: offered.number, err: err})
+	in.source.setVerdict(verdict{revision: offered.number, err: err})
 }
 
 func (in *instance) announce(ctx context.Context, offered *revision) ([]string, error) {
@@ -82,7 +83,7 @@ func (in *instance) announce(ctx context.Context, offered *revision) ([]string, 
 		Source: offered.definition(in.source.id),
 	}
 	if source := &whole.Source; len(source.Tools) == 0 && !source.Pending && source.Failure == "" && in.accepted.Load() != nil {
-		// As it stands it would be refused, and the tools that were removed would stay listed.
+		// The daemon refuses a source with no tools and no failure, and would go on listing the tools that were removed.
 		source.Failure = "it has no tools now"
 	}
 	parts, err := split(whole, min(in.budget(), partSize))
@@ -174,13 +175,13 @@ func (in *instance) heartbeat(ctx context.Context) {
 
 func (in *instance) announceAgain() {
 	select {
-	case in.forgotten <- struct{}{}:
+	case in.reannounce <- struct{}{}:
 	default:
 	}
 }
 
-// callable finds the tool behind a call. While the newest revision stands refused, calls were allowed under the one
-// before it, so they run that one's handler.
+// callable finds the tool behind a call. If the daemon refused the newest revision, it allows calls under the last one
+// that it accepted, so they run that revision's handler.
 func (in *instance) callable(name string) *binding {
 	newest := in.source.current.Load()
 	tool := newest.callable(name)

@@ -89,7 +89,7 @@ func (c *Call) Ask(ctx context.Context, question Question) ([]schemas.Permission
 	defer context.AfterFunc(c.ctx, func() { cancel(context.Cause(c.ctx)) })()
 
 	request := schemas.AskRequest{
-		CallKey: c.CallKey, Attempt: c.Attempt, AskID: strconv.Itoa(c.pauseClock()), Permissions: question.Permissions,
+		CallKey: c.CallKey, Attempt: c.Attempt, AskID: strconv.Itoa(c.pauseTimer()), Permissions: question.Permissions,
 		Reason: question.Reason, Preview: question.Preview, WaitMS: new(bus.PollWait.Milliseconds()),
 	}
 	answer, err := bus.Ask.Retry(ctx, c.link, request, bus.PollWait)
@@ -97,7 +97,7 @@ func (c *Call) Ask(ctx context.Context, question Question) ([]schemas.Permission
 		retry.Sleep(ctx, bus.PollPause)
 		answer, err = bus.Ask.Retry(ctx, c.link, request, bus.PollWait)
 	}
-	c.resumeClock(answer)
+	c.resumeTimer(answer)
 	switch {
 	case ctx.Err() != nil:
 		return nil, fmt.Errorf("%w: %w", ctx.Err(), context.Cause(ctx))
@@ -112,9 +112,9 @@ func (c *Call) Ask(ctx context.Context, question Question) ([]schemas.Permission
 	}
 }
 
-// runClock ends the context at the deadline. That is a timer, and not the context's own deadline, because Ask moves it.
+// startTimer ends the context at the deadline. That is a timer, and not the context's own deadline, because Ask moves it.
 // The caller holds the lock.
-func (c *Call) runClock() {
+func (c *Call) startTimer() {
 	if c.deadline.IsZero() || c.ctx.Err() != nil {
 		return
 	}
@@ -125,26 +125,26 @@ func (c *Call) runClock() {
 	}
 }
 
-// stopClock needs the lock.
-func (c *Call) stopClock() {
+// stopTimer stops the deadline's timer. The caller holds the lock.
+func (c *Call) stopTimer() {
 	if c.timer != nil {
 		c.timer.Stop()
 	}
 }
 
-// pauseClock returns the number of the question for which it stops the clock.
-func (c *Call) pauseClock() int {
+// pauseTimer stops the deadline's timer while a question waits, and returns that question's number.
+func (c *Call) pauseTimer() int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.asking++; c.asking == 1 {
 		c.waitBegan = time.Now()
-		c.stopClock()
+		c.stopTimer()
 	}
 	c.asked++
 	return c.asked
 }
 
-func (c *Call) resumeClock(answer schemas.AskAnswer) {
+func (c *Call) resumeTimer(answer schemas.AskAnswer) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.asking--; c.asking > 0 {
@@ -155,14 +155,14 @@ func (c *Call) resumeClock(answer schemas.AskAnswer) {
 	} else if !c.deadline.IsZero() {
 		c.deadline = c.deadline.Add(time.Since(c.waitBegan))
 	}
-	c.runClock()
+	c.startTimer()
 }
 
 func (c *Call) begin() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.deadline = c.Deadline
-	c.runClock()
+	c.startTimer()
 }
 
 // end stops whatever the handler started, and adds to its answer what it set on the call.
@@ -170,7 +170,7 @@ func (c *Call) end(answer *schemas.Answer) error {
 	c.stop(nil)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.stopClock()
+	c.stopTimer()
 	if c.summary != "" {
 		answer.Summary = c.summary
 	}

@@ -12,8 +12,9 @@ import (
 	"github.com/toolbus/toolbus/schemas"
 )
 
-// exactly is what encoding/json cannot do: it would fill the field "path" from the key "Path", which policy never saw.
-const exactly = exactjson.DontMatchCaseInsensitiveStructFields | exactjson.UseNumber
+// exactFlags make keys match fields in case too, which is why this package has a JSON library of its own. With
+// encoding/json, the key "Path", which policy never looked at, would fill the field "path".
+const exactFlags = exactjson.DontMatchCaseInsensitiveStructFields | exactjson.UseNumber
 
 // maxZeroFractions bounds the work of finding out which numbers such as 2.0 belong to integer fields.
 const maxZeroFractions = 64
@@ -24,7 +25,7 @@ var zeroFraction = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|\d+(\.0+)[^\deE]|[\d.eE
 // Decode reads arguments as policy read them: a key fills a field only if the case matches, and a number in an "any"
 // becomes a [json.Number], with all its digits. As in JSON Schema, 2.0 is an integer. A planner uses it for the
 // request's earlier calls. Its error is fit to be the call's own.
-func Decode[In any](arguments json.RawMessage) (In, error) { return decode[In](arguments, exactly) }
+func Decode[In any](arguments json.RawMessage) (In, error) { return decode[In](arguments, exactFlags) }
 
 func decode[In any](arguments json.RawMessage, flags exactjson.ParseFlags) (In, error) {
 	in, err := parse[In](arguments, flags)

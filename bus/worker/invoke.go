@@ -40,7 +40,8 @@ func (in *instance) receive(msg *nats.Msg) {
 	}
 }
 
-// open decodes a message's data. What the daemon sends, a structured CloudEvent, is read in one pass.
+// open decodes a message's data. A structured CloudEvent, which is what the daemon sends, is decoded together with its
+// data, so that each invoke is parsed only once.
 func open[Data any](msg *nats.Msg, data *Data) (traceparent string, err error) {
 	event := struct {
 		SpecVersion string `json:"specversion"`
@@ -65,7 +66,7 @@ func (in *instance) invoke(msg *nats.Msg) (err error) {
 	if call.CallKey == "" {
 		return errors.New("the invoke has no call_key")
 	}
-	call.ctx, call.stop = context.WithCancelCause(in.values)
+	call.ctx, call.stop = context.WithCancelCause(in.detached)
 	tool := in.callable(call.Name)
 	start, answer := in.ledger.admit(call, tool != nil, msg.Reply, time.Now())
 	if start != nil {
@@ -85,7 +86,7 @@ func (in *instance) run(tool *binding, call *Call, e *entry) {
 	defer func() {
 		if answer == nil {
 			_ = call.end(&schemas.Answer{})
-			answer = encodeFailure(in.failure(tool.Name, crash(recover())))
+			answer = encodeFailure(in.failure(tool.Name, panicError(recover())))
 		}
 		if len(answer) > in.budget() {
 			answer = in.upload(tool.Name, answer)
@@ -109,10 +110,12 @@ func (in *instance) execute(tool *binding, call *Call) []byte {
 	}
 	var answer []byte
 	if err = call.end(&result); err == nil {
-		answer, err = wire.Marshal(&result)
+		// Each call has a goroutine of its own, and wire.Marshal needs a large stack. Growing one for every call costs
+		// more than the slower encoder does.
+		answer, err = encodeValue(&result)
 	}
 	if err != nil {
-		return encodeFailure(in.failure(tool.Name, fmt.Errorf("cannot encode the result: %s", err.Error())))
+		return encodeFailure(in.failure(tool.Name, err))
 	}
 	return answer
 }
@@ -138,21 +141,21 @@ func (in *instance) failure(tool string, err error) *schemas.Error {
 	return &schemas.Error{Code: schemas.CodeInternal, Message: message, Internal: true}
 }
 
-// crash describes what recover returned, which is nil after runtime.Goexit.
-func crash(recovered any) error {
+// panicError describes what recover returned, which is nil after runtime.Goexit.
+func panicError(recovered any) error {
 	if recovered == nil {
 		recovered = "the goroutine exited"
 	}
 	return fmt.Errorf("panic: %v\n%s", recovered, debug.Stack())
 }
 
-// encodeFailure is a schemas.Answer, and equally a schemas.Plan, that holds only an error of this package's making.
+// encodeFailure returns JSON that holds only an error, and so reads as either a schemas.Answer or a schemas.Plan.
 func encodeFailure(failure *schemas.Error) []byte {
 	answer, _ := wire.Marshal(schemas.Answer{Error: failure})
 	return answer
 }
 
-// send need not report a failure: the daemon asks again, and the ledger has the answer.
+// send ignores a failure to publish, because the daemon asks again and the ledger still has the answer.
 func (in *instance) send(subject string, answer []byte) {
 	if subject != "" {
 		_ = in.link.Conn.Publish(subject, answer)

@@ -17,27 +17,27 @@ const (
 	keptFor   = 24 * time.Hour
 	// entryBytes is about what a kept answer costs besides its text.
 	entryBytes = 320
-	// earlyCancelFor is how long a cancel waits for the invoke that it overtook: longer than any start_by is ahead.
+	// earlyCancelFor is how long a cancel waits for the invoke that it overtook. No start_by lies that far ahead.
 	earlyCancelFor = 15 * time.Minute
-	// maxWaiters bounds the reply subjects of one running call. The newest are kept, since they are listened to.
+	// maxWaiters bounds the reply subjects of one running call. The newest are kept, since a daemon listens there.
 	maxWaiters = 32
 )
 
-// ledger decides whether an attempt starts, and gives every repeat of it the same answer. It reads no clock.
+// ledger decides whether an attempt starts, and gives every repeat of it the same answer. Callers pass in the time.
 type ledger struct {
 	mu       sync.Mutex
 	slots    int // 0 means no limit
 	running  int
 	draining bool
 	// open has the attempts that run, or whose answer is kept.
-	open      map[schemas.Attempt]*entry
-	kept      list.List // of *entry, oldest first
-	keptBytes int
-	spent     spentKeys
-	cancelled map[schemas.Attempt]time.Time
-	// doubt is the latest start_by of any attempt that ran and was dropped without an ack. An attempt with a later
-	// one, which the ledger does not know, has never started here.
-	doubt time.Time
+	open       map[schemas.Attempt]*entry
+	kept       list.List // of *entry, oldest first
+	keptBytes  int
+	tombstones tombstones
+	cancelled  map[schemas.Attempt]time.Time
+	// lostUpTo is the latest start_by of any attempt that ran and whose answer was dropped without an ack. An unknown
+	// attempt with a later start_by has certainly never started here.
+	lostUpTo time.Time
 }
 
 type entry struct {
@@ -55,7 +55,7 @@ type entry struct {
 
 func newLedger(slots int) *ledger {
 	return &ledger{
-		slots: slots, open: map[schemas.Attempt]*entry{}, spent: newSpentKeys(), cancelled: map[schemas.Attempt]time.Time{},
+		slots: slots, open: map[schemas.Attempt]*entry{}, tombstones: newTombstones(), cancelled: map[schemas.Attempt]time.Time{},
 	}
 }
 
@@ -71,13 +71,13 @@ func (l *ledger) admit(call *Call, known bool, reply string, now time.Time) (sta
 		}
 		return nil, e.answer
 	}
-	if f, ok := l.spent.find(key); ok {
-		return nil, fateAnswers[f]
+	if reason, ok := l.tombstones.find(key); ok {
+		return nil, refusalAnswers[reason]
 	}
-	if f, refused := l.refuse(key, call, known, now); refused {
+	if reason, refused := l.refuse(key, call, known, now); refused {
 		delete(l.cancelled, key)
-		l.spent.add(key, f, call.StartBy, now)
-		return nil, fateAnswers[f]
+		l.tombstones.add(key, reason, call.StartBy, now)
+		return nil, refusalAnswers[reason]
 	}
 	start = &entry{key: key, startBy: call.StartBy, stop: call.stop, waiters: []string{reply}}
 	l.open[key] = start
@@ -85,19 +85,19 @@ func (l *ledger) admit(call *Call, known bool, reply string, now time.Time) (sta
 	return start, nil
 }
 
-func (l *ledger) refuse(key schemas.Attempt, call *Call, known bool, now time.Time) (fate, bool) {
+func (l *ledger) refuse(key schemas.Attempt, call *Call, known bool, now time.Time) (refusal, bool) {
 	_, cancelled := l.cancelled[key]
 	switch {
 	case cancelled || call.ResumeOnly || now.After(call.StartBy):
-		// Keys are kept past their start_by, so one that is still ahead cannot have been forgotten.
-		if call.StartBy.After(l.doubt) || call.StartBy.After(now) {
-			return fateUnseen, true
+		// A tombstone outlasts its start_by, so an attempt whose start_by is in the future cannot have been forgotten.
+		if call.StartBy.After(l.lostUpTo) || call.StartBy.After(now) {
+			return refusalUnseen, true
 		}
-		return fateForgotten, true
+		return refusalForgotten, true
 	case !known:
-		return fateUnknownTool, true
+		return refusalUnknownTool, true
 	case l.draining || l.slots > 0 && l.running >= l.slots:
-		return fateBusy, true
+		return refusalBusy, true
 	}
 	return 0, false
 }
@@ -137,9 +137,9 @@ func (l *ledger) drop(e *entry, now time.Time) {
 	delete(l.open, e.key)
 	l.kept.Remove(e.place)
 	l.keptBytes -= cap(e.answer) + entryBytes
-	l.spent.add(e.key, fateForgotten, e.startBy, now)
-	if !e.acked && e.startBy.After(l.doubt) {
-		l.doubt = e.startBy
+	l.tombstones.add(e.key, refusalForgotten, e.startBy, now)
+	if !e.acked && e.startBy.After(l.lostUpTo) {
+		l.lostUpTo = e.startBy
 	}
 }
 
@@ -150,7 +150,7 @@ func (l *ledger) cancel(key schemas.Attempt, now time.Time) {
 		if e.stop != nil {
 			e.stop(ErrCancelled)
 		}
-	} else if _, over := l.spent.find(key); !over {
+	} else if _, over := l.tombstones.find(key); !over {
 		l.cancelled[key] = now
 	}
 }
@@ -162,7 +162,7 @@ func (l *ledger) sweep(now time.Time) {
 		l.drop(oldest.Value.(*entry), now)
 	}
 	maps.DeleteFunc(l.cancelled, func(_ schemas.Attempt, at time.Time) bool { return now.Sub(at) > earlyCancelFor })
-	l.spent.sweep(now)
+	l.tombstones.sweep(now)
 }
 
 // drain refuses new calls from now on.

@@ -50,12 +50,12 @@ func TestTheLedgerNeverStartsTwiceOrDeniesAStart(t *testing.T) {
 				call := callAt(key, h.startBy)
 				call.ResumeOnly = rapid.IntRange(0, 3).Draw(t, "resume") == 3
 				start, answer := l.admit(call, true, "reply", now)
-				switch denies := bytes.Equal(answer, fateAnswers[fateUnseen]) || bytes.Equal(answer, fateAnswers[fateBusy]); {
+				switch denies := bytes.Equal(answer, refusalAnswers[refusalUnseen]) || bytes.Equal(answer, refusalAnswers[refusalBusy]); {
 				case start != nil && (h.entry != nil || h.refused || call.ResumeOnly || now.After(h.startBy)):
 					t.Fatalf("%s started: %+v", key, h)
 				case start != nil:
 					h.entry = start
-				case denies && h.entry != nil && (!h.stored || now.Before(h.startBy.Add(keyMargin))):
+				case denies && h.entry != nil && (!h.stored || now.Before(h.startBy.Add(tombstoneMargin))):
 					t.Fatalf("%s ran, and was answered %s", key, answer)
 				case denies:
 					h.refused = true
@@ -78,7 +78,7 @@ func TestTheLedgerNeverStartsTwiceOrDeniesAStart(t *testing.T) {
 				l.cancel(schemas.Attempt{CallKey: key}, now)
 			},
 			"wait": func(t *rapid.T) {
-				now = now.Add(rapid.SampledFrom([]time.Duration{time.Second, 30 * time.Second, 3 * keyMargin, keptFor + time.Second}).Draw(t, "time"))
+				now = now.Add(rapid.SampledFrom([]time.Duration{time.Second, 30 * time.Second, 3 * tombstoneMargin, keptFor + time.Second}).Draw(t, "time"))
 				l.sweep(now)
 			},
 		})
@@ -103,14 +103,14 @@ func TestAnswersThatAreNeverAckedAreBounded(t *testing.T) {
 	run("b", keptBytes/2)
 	expect("a", epoch, epoch, kept)
 	run("c", entryBytes+1)
-	expect("a", epoch, epoch, fateAnswers[fateForgotten])
+	expect("a", epoch, epoch, refusalAnswers[refusalForgotten])
 	expect("b", epoch, epoch.Add(keptFor), kept)
-	expect("b", epoch, epoch.Add(keptFor+time.Second), fateAnswers[fateForgotten])
+	expect("b", epoch, epoch.Add(keptFor+time.Second), refusalAnswers[refusalForgotten])
 
 	// Once even their keys are gone, only an attempt with a later start_by is known never to have run.
 	later := epoch.Add(2 * keptFor)
-	expect("a", epoch, later, fateAnswers[fateForgotten])
-	expect("new", epoch.Add(time.Nanosecond), later, fateAnswers[fateUnseen])
+	expect("a", epoch, later, refusalAnswers[refusalForgotten])
+	expect("new", epoch.Add(time.Nanosecond), later, refusalAnswers[refusalUnseen])
 }
 
 func TestSpentKeysTakeLittleRoomAndGo(t *testing.T) {
@@ -121,11 +121,11 @@ func TestSpentKeysTakeLittleRoomAndGo(t *testing.T) {
 		runtime.ReadMemStats(&stats)
 		return int(stats.HeapAlloc)
 	}
-	before, spent, now := heap(), newSpentKeys(), epoch
+	before, spent, now := heap(), newTombstones(), epoch
 	for second := range seconds {
 		now = now.Add(time.Second)
 		for i := range perSecond {
-			spent.add(schemas.Attempt{CallKey: fmt.Sprint("agent.session.batch.", second), Attempt: i}, fateForgotten, now, now)
+			spent.add(schemas.Attempt{CallKey: fmt.Sprint("agent.session.batch.", second), Attempt: i}, refusalForgotten, now, now)
 		}
 		spent.sweep(now)
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/toolbus/toolbus/internal/wire/bundle"
 )
 
-// maxBundle bounds what the loss of one message costs in repeats.
+// maxBundle bounds how many answers must be sent again when one message is lost.
 const maxBundle = 64 << 10
 
 // outbox gathers the answers of calls that end together, so that they can share a message.
@@ -18,7 +18,8 @@ type outbox struct {
 	answers   []bundle.Message
 }
 
-// add returns the answers that its caller must send. Those are none if another call's goroutine is about to.
+// add queues an answer, and returns the answers that its caller must send. While other calls run, the first caller
+// yields the processor once, so that calls which are about to end can add theirs. Those get nothing to send.
 func (o *outbox) add(subjects []string, answer []byte, othersRun bool) (due []bundle.Message) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -39,7 +40,7 @@ func (o *outbox) add(subjects []string, answer []byte, othersRun bool) (due []bu
 	return due
 }
 
-// answer ends a call, and sees that whoever waits for it hears.
+// answer ends a call, and sends its answer to every reply subject that waits for it.
 func (in *instance) answer(e *entry, answer []byte) {
 	due := in.outbox.add(in.ledger.finish(e, answer, time.Now()), answer, in.ledger.busy())
 	if len(due) == 0 {

@@ -21,7 +21,7 @@ func (in *instance) plan(msg *nats.Msg) {
 	var answer []byte
 	defer func() {
 		if answer == nil {
-			answer = encodeFailure(in.failure(request.Name, crash(recover())))
+			answer = encodeFailure(in.failure(request.Name, panicError(recover())))
 		}
 		in.send(msg.Reply, answer)
 	}()
@@ -45,7 +45,7 @@ func (in *instance) runPlanner(msg *nats.Msg, request *schemas.PlanRequest) (sch
 			Details: json.RawMessage(`{"reason":"` + schemas.UnavailableNotCurrentlyCallable + `"}`),
 		}
 	}
-	ctx, cancel := context.WithTimeout(in.life, planTimeout)
+	ctx, cancel := context.WithTimeout(in.lifetime, planTimeout)
 	defer cancel()
 	return tool.plan(ctx, request)
 }

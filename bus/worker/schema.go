@@ -50,7 +50,7 @@ func schemaFor(t reflect.Type) (*jsonschema.Schema, error) {
 		return nil, err
 	}
 	if t.Kind() == reflect.Slice && len(schema.Types) == 2 {
-		schema.Type, schema.Types = schema.Types[1], nil // emptyForNil sees to it
+		schema.Type, schema.Types = schema.Types[1], nil // never null, because emptyForNil replaces a nil slice
 	}
 	if schema.Type == "" {
 		return nil, nil
@@ -58,7 +58,7 @@ func schemaFor(t reflect.Type) (*jsonschema.Schema, error) {
 	return schema, nil
 }
 
-// findSpecial notes the types whose JSON is not what their Go shape suggests. Those merely visited map to nil.
+// findSpecial notes the types whose JSON is not what their Go shape suggests. Every other visited type maps to nil.
 func findSpecial(t reflect.Type, special map[reflect.Type]*jsonschema.Schema) {
 	if _, visited := special[t]; visited {
 		return

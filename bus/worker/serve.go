@@ -28,7 +28,7 @@ func Connect(url string, options ...nats.Option) (*nats.Conn, error) {
 	return bus.Connect(schemas.RoleWorker, url, options...)
 }
 
-// instance is one Serve: what the daemon knows as a worker's instance.
+// instance is the state of one call of Serve. The daemon knows it as one instance of a worker.
 type instance struct {
 	options
 	id     string
@@ -36,14 +36,17 @@ type instance struct {
 	source *Source
 	ledger *ledger
 	outbox outbox
-	// values is Serve's context without its end, which calls outlast. life ends when Serve returns.
-	values context.Context
-	life   context.Context
+	// detached has the values of Serve's context and is never cancelled, since calls go on while the instance drains.
+	detached context.Context
+	// lifetime ends when Serve returns.
+	lifetime context.Context
 
 	// accepted and refused are the last revisions to which the daemon said yes and no.
 	accepted, refused atomic.Pointer[revision]
-	reported          int
-	forgotten         chan struct{}
+	// reported is the number of the newest revision whose verdict has been passed on.
+	reported int
+	// reannounce signals that the daemon may have forgotten this instance.
+	reannounce chan struct{}
 }
 
 // Serve offers the source as one instance, and runs its calls, until the context ends. If no daemon answers, it waits
@@ -54,7 +57,7 @@ type instance struct {
 func Serve(ctx context.Context, nc *nats.Conn, source *Source, opts ...Option) error {
 	in := &instance{
 		options: options{drainTimeout: defaultDrainTimeout, log: slog.Default()},
-		id:      "i" + nuid.Next(), source: source, values: context.WithoutCancel(ctx), forgotten: make(chan struct{}, 1),
+		id:      "i" + nuid.Next(), source: source, detached: context.WithoutCancel(ctx), reannounce: make(chan struct{}, 1),
 	}
 	for _, option := range opts {
 		option(&in.options)
@@ -63,9 +66,9 @@ func Serve(ctx context.Context, nc *nats.Conn, source *Source, opts ...Option) e
 	in.ledger = newLedger(in.maxConcurrency)
 	err := in.serve(ctx, nc)
 	if err != nil {
-		source.judge(verdict{revision: source.current.Load().number, err: err})
+		source.setVerdict(verdict{revision: source.current.Load().number, err: err})
 	} else {
-		source.judge(verdict{})
+		source.setVerdict(verdict{})
 	}
 	return err
 }
@@ -74,9 +77,9 @@ func (in *instance) serve(ctx context.Context, nc *nats.Conn) (err error) {
 	if in.link, err = bus.NewLink(nc); err != nil {
 		return err
 	}
-	var endLife context.CancelFunc
-	in.life, endLife = context.WithCancel(in.values)
-	defer endLife()
+	var endLifetime context.CancelFunc
+	in.lifetime, endLifetime = context.WithCancel(in.detached)
+	defer endLifetime()
 	subscription, err := nc.Subscribe(bus.FamilyCall.Subject(in.link.Name, in.id, ">"), in.receive)
 	if err != nil {
 		return fmt.Errorf("subscribe to calls: %w", err)
@@ -89,11 +92,11 @@ func (in *instance) serve(ctx context.Context, nc *nats.Conn) (err error) {
 	alive := make(chan error, 1)
 	go func() {
 		defer stop()
-		alive <- in.keepAlive(in.life)
+		alive <- in.keepAlive(in.lifetime)
 	}()
 	err = in.keepAnnounced(ctx)
 	in.shutDown(subscription)
-	endLife()
+	endLifetime()
 	if closed := <-alive; closed != nil {
 		return closed
 	}
@@ -103,8 +106,8 @@ func (in *instance) serve(ctx context.Context, nc *nats.Conn) (err error) {
 func (in *instance) shutDown(subscription *nats.Subscription) {
 	nc := in.link.Conn
 	if nc.IsConnected() {
-		// Also when no announcement is known to have been accepted: one may have been, as the context ended.
-		ctx, cancel := context.WithTimeout(in.life, stepTimeout)
+		// It withdraws even if it has seen no announcement accepted, since one may have been just as the context ended.
+		ctx, cancel := context.WithTimeout(in.lifetime, stepTimeout)
 		_, _ = bus.Withdraw.Call(ctx, nc, in.link.Name, schemas.Withdrawal{Instance: in.id})
 		cancel()
 	}
@@ -126,7 +129,7 @@ func (in *instance) shutDown(subscription *nats.Subscription) {
 	}
 }
 
-// waitFor polls, which costs a running worker nothing, where a signal would cost every call something.
+// waitFor polls until done reports true or the timeout passes. It is used only while stopping, so the ledger needs no signals.
 func waitFor(timeout time.Duration, done func() bool) {
 	for giveUp := time.Now().Add(timeout); !done() && time.Now().Before(giveUp); {
 		time.Sleep(stopPoll)

@@ -44,7 +44,8 @@ type Source struct {
 
 	mu      sync.Mutex
 	verdict verdict
-	judged  chan struct{} // closed, and replaced, when the verdict changes
+	// verdictChanged is closed, and replaced, when the verdict changes.
+	verdictChanged chan struct{}
 }
 
 // revision is a source at one moment. It never changes, so calls read it without a lock.
@@ -66,7 +67,7 @@ type verdict struct {
 
 // NewSource makes a source with no tools. Its id matches [A-Za-z_][A-Za-z0-9_.:-]{0,127}.
 func NewSource(id, name, description string) *Source {
-	s := &Source{id: id, judged: make(chan struct{})}
+	s := &Source{id: id, verdictChanged: make(chan struct{})}
 	s.current.Store(&revision{
 		number: 1, settings: Settings{Name: name, Description: description}, outdated: make(chan struct{}),
 	})
@@ -114,25 +115,25 @@ func (s *Source) Announced(ctx context.Context) error {
 	wanted := s.current.Load().number
 	for {
 		s.mu.Lock()
-		verdict, judged := s.verdict, s.judged
+		verdict, verdictChanged := s.verdict, s.verdictChanged
 		s.mu.Unlock()
 		if verdict.revision >= wanted {
 			return verdict.err
 		}
 		select {
-		case <-judged:
+		case <-verdictChanged:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
 }
 
-func (s *Source) judge(v verdict) {
+func (s *Source) setVerdict(v verdict) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.verdict = v
-	close(s.judged)
-	s.judged = make(chan struct{})
+	close(s.verdictChanged)
+	s.verdictChanged = make(chan struct{})
 }
 
 // put adds a tool, or replaces the one of that name in its place.

@@ -44,7 +44,7 @@ func Add[In, Out any](source *Source, tool Tool, handler Handler[In, Out]) {
 
 // AddPlanned is [Add] for a tool whose permissions and preview depend on the call.
 func AddPlanned[In, Out any](source *Source, tool Tool, planner Planner[In], handler Handler[In, Out]) {
-	flags := exactly
+	flags := exactFlags
 	if len(tool.InputSchema) == 0 {
 		schema, err := inputSchema(reflect.TypeFor[In]())
 		if err != nil {
@@ -114,8 +114,8 @@ func emptyForNil[Out any]() func(Out) any {
 	}
 }
 
-// encodeValue uses encoding/json, since that is what a tool's own types are written for. Its error is internal, whatever
-// a MarshalJSON method returned.
+// encodeValue uses encoding/json, since that is what a tool's own types are written for. It does not wrap the error, so
+// that a *schemas.Error from a MarshalJSON method does not reach the model.
 func encodeValue(value any) (json.RawMessage, error) {
 	var out bytes.Buffer
 	encoder := json.NewEncoder(&out)

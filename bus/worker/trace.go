@@ -4,19 +4,20 @@ import (
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/toolbus/toolbus/internal/wire/traceparent"
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/schemas"
 )
 
 // runTraced gives the handler a context that carries the call's remote span, or else the worker's own below it.
 func (in *instance) runTraced(tool *binding, call *Call) (schemas.Answer, error) {
-	ctx := traceparent.Context(call.ctx, call.Traceparent)
+	ctx := wire.ExtractTrace(call.ctx, call.Traceparent)
 	if in.tracer == nil {
 		return tool.run(ctx, call)
 	}
 	ctx, span := in.tracer.Start(ctx, "run "+tool.Name, trace.WithSpanKind(trace.SpanKindServer))
 	succeeded := false
-	// The span is ended from a closure, where it cannot see a panic's value. Like an error, that may quote arguments.
+	// A directly deferred span.End would record a panic's value. That value, like an error's message, may quote the
+	// arguments, so the span is ended from a closure and gets neither.
 	defer func() {
 		if !succeeded {
 			span.SetStatus(codes.Error, "")
@@ -24,7 +25,7 @@ func (in *instance) runTraced(tool *binding, call *Call) (schemas.Answer, error)
 		span.End()
 	}()
 	if span.SpanContext().IsValid() {
-		call.Traceparent = traceparent.Of(span.SpanContext())
+		call.Traceparent = wire.Traceparent(ctx)
 	}
 	result, err := tool.run(ctx, call)
 	succeeded = err == nil

@@ -21,7 +21,7 @@ const (
 // upload sends an answer that is too large for a message in chunks, and returns the answer that stands for it.
 // The daemon knows the limit on a result's size, and refuses the first chunk of one that is over it.
 func (in *instance) upload(tool string, answer []byte) []byte {
-	ctx, cancel := context.WithTimeout(in.life, uploadTimeout)
+	ctx, cancel := context.WithTimeout(in.lifetime, uploadTimeout)
 	defer cancel()
 	id := nuid.Next()
 	err := in.sendChunks(ctx, id, answer)

@@ -6,7 +6,7 @@ import (
 	"unicode/utf8"
 )
 
-// maxAnswerDepth is far enough below the decoders' own limit that the records and events around an answer can be read.
+// maxAnswerDepth is well below the decoders' own limit, so that a record or event that wraps an answer can still be read.
 const maxAnswerDepth = 1000
 
 // UnmarshalAnswer decodes what a worker sent, so that its raw values can be stored and passed on. Bytes that are not

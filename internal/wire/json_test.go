@@ -69,9 +69,4 @@ func compareJSON(t *testing.T, shape reflect.Type, data []byte) {
 	if encoded, err := wire.Marshal(want); err != nil || string(encoded)+"\n" != standard.String() {
 		t.Fatalf("%s: encoded %s (%v), want %s", shape, encoded, err, standard.String())
 	}
-	buffer := wire.NewBuffer()
-	defer buffer.Release()
-	if err := buffer.Marshal(want); err != nil || string(buffer.Bytes())+"\n" != standard.String() {
-		t.Fatalf("%s: buffered %s (%v), want %s", shape, buffer.Bytes(), err, standard.String())
-	}
 }

@@ -19,10 +19,12 @@ func UnmarshalStrict(data []byte, request any) error {
 	if !utf8.Valid(data) {
 		return schemas.Errorf(schemas.CodeInvalidRequest, "the request is not UTF-8")
 	}
-	if fastjson.UnmarshalWithOption(data, request, disallowUnknownFields) == nil {
+	fast := fastjson.NewDecoder(bytes.NewReader(data))
+	fast.DisallowUnknownFields()
+	if fast.Decode(request) == nil && fast.InputOffset() == int64(len(bytes.TrimRight(data, " \t\r\n"))) {
 		return nil
 	}
-	// The standard library has the last word, and names the cause.
+	// A request that was refused is decoded again by encoding/json, whose errors name the cause.
 	reflect.ValueOf(request).Elem().SetZero()
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()

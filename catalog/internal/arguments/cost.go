@@ -19,7 +19,8 @@ var errTooIntricate = errors.New("the arguments are too intricate to check again
 // interrupted, and where branches of a recursive schema share a property, its work doubles with each level of nesting.
 type budget int
 
-// spend reports whether the budget lasts. applying are the schemas already being applied to this value.
+// spend counts the steps of validating a value, and reports whether the budget covers them. The schemas in applying are
+// already being applied to this value, so a reference back to one of them costs nothing.
 func (b *budget) spend(schema *jsonschema.Schema, value any, applying []*jsonschema.Schema) bool {
 	if schema == nil || slices.Contains(applying, schema) {
 		return true

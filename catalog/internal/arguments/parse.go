@@ -40,7 +40,7 @@ type fault struct {
 
 func (f *fault) Error() string { return fieldName(f.path) + " " + f.problem }
 
-// within places an error, on its way out of a member or element.
+// within puts a key or an index in front of the path of a fault, as the error returns through that member or element.
 func within(step string, err error) error {
 	if f, ok := errors.AsType[*fault](err); ok {
 		f.path = append([]string{step}, f.path...)
@@ -151,7 +151,7 @@ func (p *parser) number() (any, error) {
 	return json.Number(number), nil
 }
 
-// withoutDropped is the text less the null members that have since been deleted from their objects.
+// withoutDropped returns the text without the null members that were deleted from their objects after parsing.
 func (p *parser) withoutDropped() []byte {
 	out, from := make([]byte, 0, len(p.text)), 0
 	for _, member := range p.nulls {

@@ -20,10 +20,9 @@ var reference = regexp.MustCompile(`"\$(ref|dynamicRef|recursiveRef)"`)
 // Schema is a compiled JSON Schema.
 type Schema struct {
 	root     *jsonschema.Schema
-	plain    *plain
 	maxDepth int
-	// refers says that the schema has references, and so may be recursive.
-	refers bool
+	// hasRefs says that the schema has references, and so may be recursive.
+	hasRefs bool
 }
 
 // Compile reads a schema, which may refer only to itself. An empty one accepts any object.
@@ -44,7 +43,7 @@ func Compile(raw []byte, maxDepth int) (*Schema, error) {
 	for _, draft := range []*jsonschema.Draft{jsonschema.Draft2020, jsonschema.Draft7, jsonschema.Draft4} {
 		root, err := compileAs(draft, document)
 		if err == nil {
-			return &Schema{root: root, plain: plainOf(document), maxDepth: maxDepth, refers: reference.Match(raw)}, nil
+			return &Schema{root: root, maxDepth: maxDepth, hasRefs: reference.Match(raw)}, nil
 		}
 		if first == nil {
 			first = err
@@ -81,8 +80,8 @@ func takes(schema *jsonschema.Schema, jsonType string) bool {
 	return schema.Types == nil || slices.Contains(schema.Types.ToStrings(), jsonType)
 }
 
-// Check returns the arguments unwrapped, and less the nulls that stand for optional properties left out.
-// All else stays as it was written. The error is for the model to read.
+// Check validates arguments, and returns them unwrapped. It removes each null that a model sent for an optional property
+// that it meant to leave out. All else stays as it was written. The error is for the model to read.
 func (s *Schema) Check(raw []byte) ([]byte, error) {
 	raw, err := Unwrap(raw)
 	if err != nil {
@@ -93,14 +92,11 @@ func (s *Schema) Check(raw []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.plain.passes(value) {
-		return raw, nil
-	}
 	var w walk
 	if err := w.visit(value, []*jsonschema.Schema{s.root}, true); err != nil {
 		return nil, err
 	}
-	if steps := budget(baseSteps + stepsPerByte*len(raw)); s.refers && !steps.spend(s.root, value, nil) {
+	if steps := budget(baseSteps + stepsPerByte*len(raw)); s.hasRefs && !steps.spend(s.root, value, nil) {
 		return nil, errTooIntricate
 	}
 	if err := s.root.Validate(value); err != nil {

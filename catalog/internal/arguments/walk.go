@@ -14,8 +14,7 @@ import (
 type walk struct{ dropped bool }
 
 func (w *walk) visit(value any, described []*jsonschema.Schema, root bool) error {
-	var room [4]*jsonschema.Schema
-	schemas := room[:0]
+	var schemas []*jsonschema.Schema
 	for _, schema := range described {
 		schemas = expand(schemas, schema, value, true)
 	}
@@ -36,8 +35,7 @@ func (w *walk) visit(value any, described []*jsonschema.Schema, root bool) error
 func (w *walk) visitObject(object map[string]any, described, schemas []*jsonschema.Schema, root bool) error {
 	var undeclared []string
 	for key, value := range object {
-		var room [4]*jsonschema.Schema
-		member := room[:0]
+		var member []*jsonschema.Schema
 		for _, schema := range schemas {
 			if property := schema.Properties[key]; property != nil {
 				member = append(member, property)
@@ -80,7 +78,7 @@ func checkCase(undeclared []string, schemas []*jsonschema.Schema) error {
 	return nil
 }
 
-// fold is the same for keys that encoding/json takes for one, such as k, K and the Kelvin sign.
+// fold returns the same string for keys that encoding/json treats as equal, such as k, K and the Kelvin sign.
 func fold(key string) string {
 	return strings.Map(func(r rune) rune {
 		least := r
@@ -104,7 +102,8 @@ func isMap(schemas []*jsonschema.Schema) bool {
 	return open
 }
 
-// expand adds a schema and those that it applies to the same value: always, or with branches also those that might.
+// expand adds a schema, and the schemas that it always applies to the same value, such as those of $ref and allOf. With
+// branches, it also adds those that may apply, such as those of anyOf.
 func expand(into []*jsonschema.Schema, schema *jsonschema.Schema, value any, branches bool) []*jsonschema.Schema {
 	if schema == nil || slices.Contains(into, schema) {
 		return into

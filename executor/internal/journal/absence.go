@@ -8,7 +8,8 @@ import (
 
 var errBehind = errors.New("the NATS server that answered is behind the others")
 
-// MayBeBehind reports whether a read that finds nothing proves nothing, unless it follows Confirm.
+// MayBeBehind reports whether a read may be answered by a replica that lags. If so, a read that finds nothing can be
+// trusted only after Confirm.
 func (j *Journal) MayBeBehind() bool { return j.store.Replicated() }
 
 // Confirm fails unless the journal's leader has a majority.
@@ -22,8 +23,9 @@ func (j *Journal) ConfirmedLast(ctx context.Context, address Address) (*Entry, e
 	return j.Last(ctx, address)
 }
 
-// proveGone follows a read that missed a record which was once written. Only a journal that has gone past it is believed.
-func (j *Journal) proveGone(ctx context.Context, sequence uint64) (*Entry, error) {
+// confirmRemoved is for a record that was once written, and that a read did not find. A lagging replica may simply not
+// have it yet, so it counts as removed only if the journal has a later record or starts after it.
+func (j *Journal) confirmRemoved(ctx context.Context, sequence uint64) (*Entry, error) {
 	next, err := j.Next(ctx, SessionFilter("", ""), sequence)
 	if err != nil || next != nil && next.Sequence > sequence {
 		return nil, err

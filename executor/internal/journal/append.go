@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/toolbus/toolbus/internal/wire"
+	"github.com/toolbus/toolbus/internal/wire/retry"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -17,8 +19,9 @@ import (
 )
 
 const (
-	repeatPause = 100 * time.Millisecond
-	// headerRoom is what a message needs beside its record.
+	ackTimeout  = 3 * time.Second
+	resendPause = 100 * time.Millisecond
+	// headerRoom is the room that a message needs for its headers.
 	headerRoom = 512
 )
 
@@ -28,68 +31,92 @@ var (
 	ErrRefused  = errors.New("JetStream refused the record")
 )
 
-// Append adds a record if the batch's last is still at the expected sequence, and sets the record's own.
+// Append adds a record if the batch's last record is still at the expected sequence, and sets the record's Sequence.
 // When an acknowledgement does not come, it repeats the same append until it knows the outcome or the context ends.
 func (j *Journal) Append(ctx context.Context, address Address, expected uint64, record *batch.Record) error {
 	record.Format = store.Format
-	buffer := wire.NewBuffer()
-	defer buffer.Release()
-	err := buffer.Marshal(record)
+	data, err := wire.Marshal(record)
 	if err != nil {
 		return fmt.Errorf("encode a record: %w", err)
 	}
-	data := buffer.Bytes()
 	if int64(len(data)+headerRoom) > j.store.Conn.MaxPayload() {
 		return ErrTooLarge
 	}
-	subject := string(address.Filter())
-	for doubt := false; ; doubt = true {
-		if j.grouper == nil || doubt || len(data) > maxGroupedBytes {
-			record.Sequence, err = j.publisher.publish(message(subject, expected, data))
-		} else {
-			record.Sequence, err = j.grouper.publish(message(subject, expected, data))
-		}
-		_, refused := errors.AsType[*jetstream.APIError](err)
-		switch {
-		case err == nil:
-			j.see(record.Sequence)
-			return nil
-		case store.IsConflict(err) && !doubt:
-			return store.ErrConflict
-		case store.IsConflict(err):
-			if settled, err := j.readBack(ctx, address, expected, record); settled {
-				return err
-			}
-		case refused && !doubt:
-			return fmt.Errorf("%w: %w", ErrRefused, err)
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(repeatPause):
+	msg := message(string(address.Filter()), expected, data)
+	if j.grouper != nil && len(data) <= maxGroupedBytes {
+		record.Sequence, err = j.grouper.publish(ctx, msg)
+	} else {
+		record.Sequence, err = publish(ctx, j.store.JetStream, msg)
+	}
+	_, refused := errors.AsType[*jetstream.APIError](err)
+	switch {
+	case store.IsConflict(err):
+		return store.ErrConflict
+	case refused:
+		return fmt.Errorf("%w: %w", ErrRefused, err)
+	case err != nil:
+		if err := j.resend(ctx, msg, address, expected, record); err != nil {
+			return err
 		}
 	}
+	j.markSeen(record.Sequence)
+	return nil
 }
 
-func message(subject string, expected uint64, data []byte) nats.Msg {
-	return nats.Msg{Subject: subject, Data: data, Header: nats.Header{
+// resend repeats an append that got no acknowledgement, until its outcome is known or the context ends. The first try
+// may have been stored, so no refusal of a later try proves that the record is not in the journal.
+func (j *Journal) resend(ctx context.Context, msg *nats.Msg, address Address, expected uint64, record *batch.Record) error {
+	if retry.Sleep(ctx, resendPause); ctx.Err() != nil {
+		return ctx.Err()
+	}
+	outcomeUnknown := func(err error) bool { return err != nil && !errors.Is(err, store.ErrConflict) }
+	err := retry.Policy{First: resendPause, If: outcomeUnknown}.Do(ctx, func() (err error) {
+		if record.Sequence, err = publish(ctx, j.store.JetStream, msg); store.IsConflict(err) {
+			return j.readBack(ctx, address, expected, record)
+		}
+		return err
+	})
+	if outcomeUnknown(err) {
+		return ctx.Err()
+	}
+	return err
+}
+
+// readBack finds out whether a repeated append conflicted with its own first try, and then returns nil, or with another
+// daemon's record, and then returns store.ErrConflict. Any other error means that it cannot tell yet.
+func (j *Journal) readBack(ctx context.Context, address Address, expected uint64, record *batch.Record) error {
+	next, err := j.Next(ctx, address.Filter(), expected+1)
+	switch {
+	case err != nil:
+		return err
+	case next != nil && next.Nonce == record.Nonce:
+		record.Sequence = next.Sequence
+		return nil
+	case next != nil:
+		return store.ErrConflict
+	}
+	// Either a write is still being replicated, or retention has removed the record that was expected.
+	last, err := j.Last(ctx, address)
+	if err == nil && last == nil && expected != 0 {
+		return store.ErrConflict
+	}
+	return cmp.Or(err, errBehind)
+}
+
+func message(subject string, expected uint64, data []byte) *nats.Msg {
+	return &nats.Msg{Subject: subject, Data: data, Header: nats.Header{
 		jetstream.ExpectedLastSubjSeqHeader: {strconv.FormatUint(expected, 10)},
 	}}
 }
 
-// readBack finds out whether a repeated append conflicted with its own first try, or with another daemon's record.
-func (j *Journal) readBack(ctx context.Context, address Address, expected uint64, record *batch.Record) (settled bool, err error) {
-	next, err := j.Next(ctx, address.Filter(), expected+1)
-	switch {
-	case err != nil:
-		return false, err
-	case next != nil && next.Nonce == record.Nonce:
-		record.Sequence = next.Sequence
-		return true, nil
-	case next != nil:
-		return true, store.ErrConflict
+// publish sends a message once, and returns the sequence at which JetStream stored it. It waits for the acknowledgement
+// even after the context has ended, so that a daemon that is stopping still learns whether its record was stored.
+func publish(ctx context.Context, jetStream jetstream.JetStream, msg *nats.Msg) (uint64, error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), ackTimeout)
+	defer cancel()
+	ack, err := jetStream.PublishMsg(ctx, msg, jetstream.WithRetryAttempts(0))
+	if err != nil {
+		return 0, err
 	}
-	// Either a write is still being replicated, or retention has taken the record that was expected.
-	last, err := j.Last(ctx, address)
-	return err == nil && last == nil && expected != 0, store.ErrConflict
+	return ack.Sequence, nil
 }

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -8,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nuid"
 
 	"github.com/toolbus/toolbus/internal/storage/store"
@@ -22,13 +24,14 @@ const (
 	maxGroupedBytes = 32 << 10
 )
 
-// errAlone tells an append to go by itself. It says for sure that the record has not been stored.
-var errAlone = errors.New("not stored with a group")
+// errNotGrouped tells an append that its record has certainly not been stored, and that it must publish the record itself.
+var errNotGrouped = errors.New("not stored with a group")
 
-// grouper lets the appends of many batches share an fsync, as one atomic publish. Each keeps its own subject and
-// expected sequence, so the fence is the same. A lone server needs this: it calls fsync for every message, in turn.
+// grouper lets the appends of many batches share an fsync, as one atomic publish. Each record keeps its own
+// subject and expected sequence, so it is checked just as if it were published by itself. A server that is in no cluster
+// needs this, because it calls fsync for one message after another.
 type grouper struct {
-	publisher *publisher
+	jetStream jetstream.JetStream
 
 	mu sync.Mutex
 	// busy says that a write, or a round of them, is under way. Appends that come meanwhile wait for the next round.
@@ -37,32 +40,32 @@ type grouper struct {
 }
 
 type groupedAppend struct {
-	msg      nats.Msg
+	msg      *nats.Msg
 	sequence uint64
-	// outcome gets nil, errAlone, or the error of the whole group.
+	// outcome gets nil, errNotGrouped, or the error of the whole group.
 	outcome chan error
-	// round waits for those that go alone.
+	// round counts the appends that publish by themselves. The next round starts when they have all ended.
 	round *sync.WaitGroup
 }
 
 // publish stores a message, with others if enough are waiting.
-func (g *grouper) publish(msg nats.Msg) (uint64, error) {
+func (g *grouper) publish(ctx context.Context, msg *nats.Msg) (uint64, error) {
 	g.mu.Lock()
 	if !g.busy {
 		g.busy = true
 		g.mu.Unlock()
 		defer g.nextRound()
-		return g.publisher.publish(msg)
+		return publish(ctx, g.jetStream, msg)
 	}
 	entry := &groupedAppend{msg: msg, outcome: make(chan error, 1)}
 	g.waiting = append(g.waiting, entry)
 	g.mu.Unlock()
 
-	if err := <-entry.outcome; !errors.Is(err, errAlone) {
+	if err := <-entry.outcome; !errors.Is(err, errNotGrouped) {
 		return entry.sequence, err
 	}
 	defer entry.round.Done()
-	return g.publisher.publish(msg)
+	return publish(ctx, g.jetStream, msg)
 }
 
 // nextRound starts on the appends that have piled up, if there are any.
@@ -77,13 +80,13 @@ func (g *grouper) nextRound() {
 	g.waiting = g.waiting[count:]
 	go func() {
 		defer g.nextRound()
-		err := errAlone
+		err := errNotGrouped
 		if len(group) >= minGroup {
 			err = g.commit(group)
 		}
 		var round sync.WaitGroup
 		for _, entry := range group {
-			if entry.round = &round; errors.Is(err, errAlone) {
+			if entry.round = &round; errors.Is(err, errNotGrouped) {
 				round.Add(1)
 			}
 			entry.outcome <- err
@@ -92,25 +95,26 @@ func (g *grouper) nextRound() {
 	}()
 }
 
-// commit stores all of the group or none. One conflict refuses them all, and each then finds out alone whose it was.
+// commit stores all of the group or none. One conflict refuses them all, so each append then publishes by itself to
+// find out whether the conflict was its own.
 func (g *grouper) commit(group []*groupedAppend) error {
 	id := nuid.Next()
 	var member *nats.Msg
 	for i, entry := range group {
-		if member != nil && g.publisher.nc.PublishMsg(member) != nil {
-			return errAlone
+		if member != nil && g.jetStream.Conn().PublishMsg(member) != nil {
+			return errNotGrouped
 		}
 		member = &nats.Msg{Subject: entry.msg.Subject, Data: entry.msg.Data, Header: maps.Clone(entry.msg.Header)}
 		member.Header.Set("Nats-Batch-Id", id)
 		member.Header.Set("Nats-Batch-Sequence", strconv.Itoa(i+1))
 	}
 	member.Header.Set("Nats-Batch-Commit", "1")
-	last, err := g.publisher.publish(*member)
+	last, err := publish(context.Background(), g.jetStream, member)
 	if store.IsConflict(err) {
-		return errAlone
+		return errNotGrouped
 	}
 	if err != nil {
-		// It is not passed on as a refusal, so each append treats it as a lost acknowledgement.
+		// The error is not wrapped, so that each append treats it as a lost acknowledgement and not as a refusal.
 		return fmt.Errorf("a group of records failed: %s", err.Error())
 	}
 	for i, entry := range group {

@@ -6,7 +6,6 @@ package journal
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"sync/atomic"
@@ -24,12 +23,11 @@ const (
 	AnyAgent = "*"
 )
 
-// Journal is the stream.
+// Journal reads and appends the records of batches. It is safe for concurrent use.
 type Journal struct {
-	store     *store.Store
-	stream    jetstream.Stream
-	seen      atomic.Uint64
-	publisher *publisher
+	store  *store.Store
+	stream jetstream.Stream
+	seen   atomic.Uint64
 	// grouper is nil unless writes are grouped.
 	grouper *grouper
 }
@@ -48,11 +46,11 @@ func Open(ctx context.Context, s *store.Store, server Server) (*Journal, error) 
 	if err != nil {
 		return nil, fmt.Errorf("open the journal: %w", err)
 	}
-	j := &Journal{store: s, stream: stream, publisher: &publisher{nc: s.Conn, acksOnce: server.Lone}}
+	j := &Journal{store: s, stream: stream}
 	if server.Lone && server.SyncsEach {
-		j.grouper = &grouper{publisher: j.publisher}
+		j.grouper = &grouper{jetStream: s.JetStream}
 	}
-	j.see(stream.CachedInfo().State.LastSeq)
+	j.markSeen(stream.CachedInfo().State.LastSeq)
 	return j, nil
 }
 
@@ -93,10 +91,10 @@ func SessionFilter(agent, sessionID string) Filter {
 	return Filter(prefix + agent + "." + batch.SessionHash(sessionID) + ".*")
 }
 
-// Seen is a sequence up to which the journal is known to be written.
+// Seen returns the highest sequence that this daemon has written or read. The journal holds at least that much.
 func (j *Journal) Seen() uint64 { return j.seen.Load() }
 
-func (j *Journal) see(sequence uint64) {
+func (j *Journal) markSeen(sequence uint64) {
 	for {
 		if seen := j.seen.Load(); sequence <= seen || j.seen.CompareAndSwap(seen, sequence) {
 			return
@@ -107,7 +105,7 @@ func (j *Journal) see(sequence uint64) {
 // State asks the leader for the journal's size and its first and last sequences.
 func (j *Journal) State(ctx context.Context) (jetstream.StreamState, error) {
 	state, err := j.store.State(ctx, streamName)
-	j.see(state.LastSeq)
+	j.markSeen(state.LastSeq)
 	return state, err
 }
 
@@ -122,5 +120,3 @@ func (j *Journal) Trim(ctx context.Context, sequence uint64) error {
 	}
 	return nil
 }
-
-func missing(err error) bool { return errors.Is(err, store.ErrNotFound) }

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"sync"
@@ -81,7 +82,7 @@ func TestAGroupIsStoredWholeOrNotAtAll(t *testing.T) {
 			t.Fatalf("record %d is %+v (%v)", entry.sequence, stored, err)
 		}
 	}
-	if err := j.grouper.commit(groupOf(1)); !errors.Is(err, errAlone) {
+	if err := j.grouper.commit(groupOf(1)); !errors.Is(err, errNotGrouped) {
 		t.Fatalf("a group whose last member conflicts gave %v", err)
 	}
 	if state, err := j.State(t.Context()); err != nil || state.Msgs != minGroup {
@@ -94,36 +95,35 @@ func TestAnAppendWithoutAnAcknowledgementFindsOutWhoseRecordItIs(t *testing.T) {
 	mine := &batch.Record{Nonce: "mine"}
 	check(t, j.Append(t.Context(), address(0), 0, mine))
 	repeated := &batch.Record{Nonce: "mine"}
-	if settled, err := j.readBack(t.Context(), address(0), 0, repeated); !settled || err != nil || repeated.Sequence != mine.Sequence {
-		t.Errorf("its own record: settled %v, %v, at %d", settled, err, repeated.Sequence)
+	if err := j.readBack(t.Context(), address(0), 0, repeated); err != nil || repeated.Sequence != mine.Sequence {
+		t.Errorf("its own record: %v, at %d", err, repeated.Sequence)
 	}
-	if settled, err := j.readBack(t.Context(), address(0), 0, &batch.Record{Nonce: "other"}); !settled || !errors.Is(err, store.ErrConflict) {
-		t.Errorf("another's record: settled %v, %v", settled, err)
+	if err := j.readBack(t.Context(), address(0), 0, &batch.Record{Nonce: "other"}); !errors.Is(err, store.ErrConflict) {
+		t.Errorf("another's record: %v", err)
 	}
-	if settled, _ := j.readBack(t.Context(), address(0), mine.Sequence, &batch.Record{Nonce: "in flight"}); settled {
-		t.Error("it gave up on a record that may still be stored")
+	if err := j.readBack(t.Context(), address(0), mine.Sequence, &batch.Record{Nonce: "in flight"}); !errors.Is(err, errBehind) {
+		t.Errorf("a record that may still be stored: %v", err)
 	}
 }
 
 func TestAnAppendTakesNoOtherAcknowledgementForItsOwn(t *testing.T) {
 	j := open(t)
-	j.publisher.acksOnce = false
 	nc, earlier := j.store.Conn, ""
 	_, err := nc.Subscribe("stream", func(msg *nats.Msg) {
 		if earlier != "" {
-			_ = nc.Publish(earlier, []byte(`{"seq":99}`))
+			_ = nc.Publish(earlier, []byte(`{"stream":"s","seq":99}`))
 		}
 		earlier = msg.Reply
 		_ = msg.Respond(msg.Data)
 		_ = msg.Respond(msg.Data)
 	})
 	check(t, err)
-	for want := uint64(1); want <= 3*strayRoom; want++ {
-		if got, err := j.publisher.publish(nats.Msg{Subject: "stream", Data: fmt.Appendf(nil, `{"seq":%d}`, want)}); err != nil || got != want {
+	for want := uint64(1); want <= 24; want++ {
+		if got, err := publish(t.Context(), j.store.JetStream, &nats.Msg{Subject: "stream", Data: fmt.Appendf(nil, `{"stream":"s","seq":%d}`, want)}); err != nil || got != want {
 			t.Fatalf("got %d (%v), want %d", got, err, want)
 		}
 	}
-	if got, err := j.publisher.publish(nats.Msg{Subject: "no.stream"}); err == nil {
+	if got, err := publish(t.Context(), j.store.JetStream, &nats.Msg{Subject: "no.stream"}); err == nil {
 		t.Fatalf("with no stream, got %d", got)
 	}
 }
@@ -136,14 +136,14 @@ func TestALateAcknowledgementFromALoneServerIsNotTheNextAppends(t *testing.T) {
 			unanswered = msg.Reply
 			return
 		}
-		_ = nc.Publish(unanswered, []byte(`{"seq":1}`))
-		_ = msg.Respond([]byte(`{"seq":2}`))
+		_ = nc.Publish(unanswered, []byte(`{"stream":"s","seq":1}`))
+		_ = msg.Respond([]byte(`{"stream":"s","seq":2}`))
 	})
 	check(t, err)
-	if got, err := j.publisher.publish(nats.Msg{Subject: "stream"}); !errors.Is(err, nats.ErrTimeout) {
+	if got, err := publish(t.Context(), j.store.JetStream, &nats.Msg{Subject: "stream"}); !errors.Is(err, context.DeadlineExceeded) {
 		t.Fatalf("with no acknowledgement, got %d (%v)", got, err)
 	}
-	if got, err := j.publisher.publish(nats.Msg{Subject: "stream"}); err != nil || got != 2 {
+	if got, err := publish(t.Context(), j.store.JetStream, &nats.Msg{Subject: "stream"}); err != nil || got != 2 {
 		t.Fatalf("got %d (%v), want 2", got, err)
 	}
 }
@@ -166,7 +166,7 @@ func TestABatchThatRetentionHasCutIsGone(t *testing.T) {
 
 func TestARecordOfANewerFormatIsRefused(t *testing.T) {
 	j := open(t)
-	_, err := j.publisher.publish(nats.Msg{Subject: string(address(0).Filter()), Data: []byte(`{"v":99,"facts":"of a new shape"}`)})
+	_, err := publish(t.Context(), j.store.JetStream, &nats.Msg{Subject: string(address(0).Filter()), Data: []byte(`{"v":99,"facts":"of a new shape"}`)})
 	check(t, err)
 	if _, err := j.Load(t.Context(), address(0)); !errors.Is(err, store.ErrNewerFormat) {
 		t.Fatalf("got %v", err)

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -15,7 +16,7 @@ import (
 	"github.com/toolbus/toolbus/internal/storage/store"
 )
 
-// Entry is a record and whose it is.
+// Entry is a record with the address of its batch.
 type Entry struct {
 	Address
 	batch.Record
@@ -25,7 +26,7 @@ type Entry struct {
 func (j *Journal) At(ctx context.Context, sequence uint64) (*Entry, error) {
 	entry, err := j.read(ctx, store.Query{Sequence: sequence})
 	if entry == nil && err == nil && j.MayBeBehind() {
-		return j.proveGone(ctx, sequence)
+		return j.confirmRemoved(ctx, sequence)
 	}
 	return entry, err
 }
@@ -61,13 +62,13 @@ func (j *Journal) Last(ctx context.Context, address Address) (*Entry, error) {
 
 func (j *Journal) read(ctx context.Context, query store.Query) (*Entry, error) {
 	msg, err := j.store.Read(ctx, streamName, query)
-	if missing(err) {
+	if errors.Is(err, store.ErrNotFound) {
 		return nil, nil
 	}
 	if err != nil {
 		return nil, err
 	}
-	j.see(msg.Sequence)
+	j.markSeen(msg.Sequence)
 	entry := &Entry{}
 	if entry.Address, err = addressOf(msg.Subject); err != nil {
 		return nil, err
@@ -104,7 +105,7 @@ func (j *Journal) Fold(ctx context.Context, last *Entry) (*batch.Batch, error) {
 			return nil, err
 		}
 		if entry == nil {
-			// Retention has cut through the batch, which it does only to one that finished before its period.
+			// Retention has removed the batch's earlier records. It does that only to a finished batch that has expired.
 			return &batch.Batch{Key: last.Key, Last: last.Sequence}, nil
 		}
 		records, previous = append(records, entry.Record), entry.Previous

@@ -25,7 +25,7 @@ func (m *Metrics) Handler(status StatusFunc) http.Handler {
 
 type gauges StatusFunc
 
-// Describe names nothing, since which gauges there are depends on what is known.
+// Describe sends no descriptions, because the set of gauges depends on whether the store answers.
 func (gauges) Describe(chan<- *prometheus.Desc) {}
 
 func (status gauges) Collect(out chan<- prometheus.Metric) {

@@ -66,7 +66,7 @@ func newMetrics(version string) *Metrics {
 	}
 }
 
-// seconds is never negative, though the two times may come from different daemons' clocks.
+// seconds returns how long something took. It is never negative, though the two times may come from different daemons' clocks.
 func seconds(ending *executor.Ending) float64 { return max(ending.End.Sub(ending.Start).Seconds(), 0) }
 
 func (m *Metrics) countBatch(batch *executor.BatchEnding) {

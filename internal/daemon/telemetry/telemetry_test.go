@@ -11,10 +11,11 @@ import (
 
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
+	"go.opentelemetry.io/otel/trace"
 	"go.uber.org/goleak"
 
 	"github.com/toolbus/toolbus/executor"
-	"github.com/toolbus/toolbus/internal/wire/traceparent"
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -59,7 +60,10 @@ func TestDaemonsAgreeOnIdsAndSamplingWithoutATraceparent(t *testing.T) {
 			continue
 		}
 		sampled++
-		if len(spans) != 3 || traceparent.Of(spans[0].Parent()) != sent || traceparent.Of(spans[1].SpanContext()) != sent ||
+		header := func(span trace.SpanContext) string {
+			return wire.Traceparent(trace.ContextWithSpanContext(t.Context(), span))
+		}
+		if len(spans) != 3 || header(spans[0].Parent()) != sent || header(spans[1].SpanContext()) != sent ||
 			!spans[1].Parent().Equal(spans[2].SpanContext()) || spans[2].Parent().IsValid() {
 			t.Fatalf("the worker got %s, and the spans are %+v", sent, tracetest.SpanStubsFromReadOnlySpans(spans))
 		}

@@ -14,12 +14,12 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/toolbus/toolbus/executor"
-	"github.com/toolbus/toolbus/internal/wire/traceparent"
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/schemas"
 )
 
-// traces keeps no open spans. Ids follow from the batch and times come from the journal, so whichever daemon stores
-// an ending makes the whole span, and it fits with those that others made.
+// traces makes each span when it ends, and keeps none open. A span's ids are derived from its batch and its times come
+// from the journal, so a daemon that takes a batch over makes spans that fit with those of the daemon before it.
 type traces struct {
 	provider *sdktrace.TracerProvider
 	tracer   trace.Tracer
@@ -30,30 +30,30 @@ func newTraces(options ...sdktrace.TracerProviderOption) *traces {
 	return &traces{provider: provider, tracer: provider.Tracer("github.com/toolbus/toolbus")}
 }
 
-// start opens a span whose ids follow from the batch and the part. One that is never ended is never sent, and serves
-// to learn its ids and whether it is sampled.
+// start opens a span whose ids are derived from the batch and the part. A span is sent only if it is ended, so a caller
+// may start one just to learn its ids and whether it is sampled.
 func (t *traces) start(parent context.Context, batch executor.BatchIdentity, part, name string, options ...trace.SpanStartOption) trace.Span {
 	seed := sha256.Sum256([]byte(string(batch.Key) + batch.Salt + part))
 	_, span := t.tracer.Start(context.WithValue(parent, seedKey{}, seed), name, options...)
 	return span
 }
 
-func under(span trace.Span) context.Context {
+func asParent(span trace.Span) context.Context {
 	return trace.ContextWithSpanContext(context.Background(), span.SpanContext())
 }
 
 func (t *traces) batchSpan(batch executor.BatchIdentity, at time.Time) trace.Span {
-	return t.start(traceparent.Context(context.Background(), batch.Traceparent), batch, "batch", "toolbus.batch",
+	return t.start(wire.ExtractTrace(context.Background(), batch.Traceparent), batch, "batch", "toolbus.batch",
 		trace.WithSpanKind(trace.SpanKindServer), trace.WithTimestamp(at))
 }
 
 func (t *traces) callSpan(batch executor.BatchIdentity, index int, tool string, at time.Time) trace.Span {
-	return t.start(under(t.batchSpan(batch, at)), batch, "call"+strconv.Itoa(index), strings.TrimSpace("execute_tool "+tool),
+	return t.start(asParent(t.batchSpan(batch, at)), batch, "call"+strconv.Itoa(index), strings.TrimSpace("execute_tool "+tool),
 		trace.WithSpanKind(trace.SpanKindClient), trace.WithTimestamp(at))
 }
 
 func (t *traces) callTraceparent(batch executor.BatchIdentity, index int) string {
-	return traceparent.Of(t.callSpan(batch, index, "", time.Time{}).SpanContext())
+	return wire.Traceparent(asParent(t.callSpan(batch, index, "", time.Time{})))
 }
 
 func (t *traces) batchEnded(batch executor.BatchEnding) {
@@ -79,7 +79,7 @@ func (t *traces) promptEnded(prompt executor.PromptEnding) {
 	if prompt.MidCall {
 		parent = t.callSpan(prompt.Batch, prompt.Call, "", prompt.Start)
 	}
-	span := t.start(under(parent), prompt.Batch, "prompt"+strconv.Itoa(prompt.Number), "toolbus.prompt", trace.WithTimestamp(prompt.Start))
+	span := t.start(asParent(parent), prompt.Batch, "prompt"+strconv.Itoa(prompt.Number), "toolbus.prompt", trace.WithTimestamp(prompt.Start))
 	finish(span, prompt.Ending, attribute.String("toolbus.prompt_id", prompt.ID),
 		attribute.String("toolbus.decision", string(prompt.Decision)), attribute.String("toolbus.decided_by", string(prompt.By)))
 }

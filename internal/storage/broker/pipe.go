@@ -2,7 +2,6 @@ package broker
 
 import (
 	"net"
-	"runtime"
 	"sync"
 	"time"
 
@@ -12,8 +11,6 @@ import (
 const (
 	// pipeBytes is how much may wait for the server before a writer does.
 	pipeBytes = 256 << 10
-	// busyBytes is more than a lone call writes at once.
-	busyBytes = 2 << 10
 	// pipeLinger bounds how long a closing connection waits for the server to take its last bytes.
 	pipeLinger = 2 * time.Second
 )
@@ -75,7 +72,8 @@ func (p *bufferedPipe) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// SetWriteDeadline does nothing, which spares every write a timer. A server in this process reads on, or closes the pipe.
+// SetWriteDeadline does nothing. The pump writes later than its callers do, and nats.go's deadline would apply to the
+// wrong write. None is needed, because a server in this process either goes on reading or closes the pipe.
 func (p *bufferedPipe) SetWriteDeadline(time.Time) error { return nil }
 
 func (p *bufferedPipe) pump() {
@@ -88,20 +86,15 @@ func (p *bufferedPipe) pump() {
 	}
 }
 
-// take swaps the pending bytes for a spent buffer. It returns none only when no more will come.
-func (p *bufferedPipe) take(spent []byte) (taken []byte) {
+// take waits for pending bytes and returns them, leaving the given buffer for the next writes. It returns nothing only
+// when the pipe is closed or has failed.
+func (p *bufferedPipe) take(reuse []byte) (taken []byte) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for len(p.pending) == 0 && p.err == nil {
 		p.changed.Wait()
 	}
-	if len(spent) > busyBytes {
-		// Others are about to write, and the server takes many messages together more cheaply than one by one.
-		p.mu.Unlock()
-		runtime.Gosched()
-		p.mu.Lock()
-	}
-	taken, p.pending = p.pending, spent[:0]
+	taken, p.pending = p.pending, reuse[:0]
 	p.changed.Broadcast()
 	return taken
 }

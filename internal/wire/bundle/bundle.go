@@ -15,7 +15,7 @@ import (
 // Token ends a bundle's subject.
 const Token = "bundle"
 
-// maxAnswer is the size above which an answer gains nothing by company.
+// maxAnswer is the size above which an answer is sent by itself, since bundling it would save little.
 const maxAnswer = 4 << 10
 
 // Message is data for a subject.
@@ -59,7 +59,7 @@ func packFirst(answers []Message, limit int) (_ Message, count int) {
 	return Message{prefix + Token, lines}, count
 }
 
-// daemonPrefix is a reply subject up to its call key, or empty if it is not one that a daemon made.
+// daemonPrefix returns a reply subject up to its call key, or "" if the subject is not one that a daemon made.
 func daemonPrefix(subject string) string {
 	if tokens := strings.Split(subject, "."); len(tokens) == 7 && tokens[0] == "toolbus" && tokens[3] == "result" {
 		return subject[:len(subject)-len(tokens[5])-len(".")-len(tokens[6])]
@@ -67,7 +67,7 @@ func daemonPrefix(subject string) string {
 	return ""
 }
 
-// Unpack yields each answer of a bundle, after the last two tokens of its own subject.
+// Unpack yields, for each answer of a bundle, the last two tokens of its own subject and its data.
 func Unpack(data []byte) iter.Seq2[string, []byte] {
 	return func(yield func(string, []byte) bool) {
 		for line := range bytes.Lines(data) {

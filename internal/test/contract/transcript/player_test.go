@@ -178,7 +178,7 @@ func (p *player) receive(from string) []byte {
 var (
 	times     = regexp.MustCompile(`"\d{4}-\d\d-\d\dT[^"]+"`)
 	durations = regexp.MustCompile(`"(duration_ms|elapsed_ms)":\d+`)
-	eventIDs  = regexp.MustCompile(`("source":"/toolbus","id":|"specversion":"1.0","id":)"[^"]+"`)
+	eventIDs  = regexp.MustCompile(`("specversion":"1.0","id":)"[^"]+"`)
 	cursors   = regexp.MustCompile(`"cursors":\[[^\]]+\]`)
 	spans     = regexp.MustCompile(`("traceparent":"00-\w+-)\w+`)
 	grantIDs  = regexp.MustCompile(`"(grants)":\[{"id":"([^"]+)"`)

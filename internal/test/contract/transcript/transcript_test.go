@@ -64,7 +64,9 @@ func TestTheWireMatchesItsTranscripts(t *testing.T) {
 			var played strings.Builder
 			for _, s := range parse(read(t, path)) {
 				got := p.play(s)
-				if got != s.body && !*update {
+				if sameEvent(got, s.body) {
+					got = s.body
+				} else if !*update {
 					t.Errorf("%s\ngot  %swant %s", s.line, got, s.body)
 				}
 				played.WriteString(s.comments + s.line + "\n" + got)
@@ -76,6 +78,14 @@ func TestTheWireMatchesItsTranscripts(t *testing.T) {
 			}
 		})
 	}
+}
+
+// sameEvent ignores the order of a CloudEvent's attributes, which is the SDK's choice. It compares each value byte for
+// byte, so that a change to a number's digits or to escaping in the data still shows.
+func sameEvent(got, want string) bool {
+	var gotFields, wantFields map[string]json.RawMessage
+	return got == want || json.Unmarshal([]byte(got), &gotFields) == nil && json.Unmarshal([]byte(want), &wantFields) == nil &&
+		reflect.DeepEqual(gotFields, wantFields)
 }
 
 var wireBlock = regexp.MustCompile("(?s)```wire\r?\n(.*?)```")
