@@ -16,8 +16,8 @@ const (
 )
 
 // paceCollector keeps the garbage collector's target well above the live heap, until the context ends.
-// Go's default, twice the live heap, collects too often for a daemon that makes garbage this fast.
-// It does nothing if GOGC is set.
+// Go's default, twice the live heap, collects too often while the heap is small, and a fixed high GOGC would multiply
+// a large heap. docs/performance.md has the gain. It does nothing if GOGC is set.
 func paceCollector(ctx context.Context) {
 	if os.Getenv("GOGC") != "" {
 		return

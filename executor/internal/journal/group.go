@@ -72,44 +72,62 @@ func (g *grouper) publish(ctx context.Context, msg *nats.Msg) (uint64, error) {
 func (g *grouper) nextRound() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	count := min(len(g.waiting), maxGroup)
-	if g.busy = count > 0; !g.busy {
-		return
+	if g.busy = len(g.waiting) > 0; g.busy {
+		go g.runRound()
 	}
-	group := g.waiting[:count:count]
-	g.waiting = g.waiting[count:]
-	go func() {
-		defer g.nextRound()
-		err := errNotGrouped
-		if len(group) >= minGroup {
-			err = g.commit(group)
-		}
-		var round sync.WaitGroup
-		for _, entry := range group {
-			if entry.round = &round; errors.Is(err, errNotGrouped) {
-				round.Add(1)
-			}
-			entry.outcome <- err
-		}
-		round.Wait()
-	}()
 }
 
-// commit stores all of the group or none. One conflict refuses them all, so each append then publishes by itself to
-// find out whether the conflict was its own.
-func (g *grouper) commit(group []*groupedAppend) error {
+func (g *grouper) runRound() {
+	defer g.nextRound()
+	group, err := g.take(maxGroup), errNotGrouped
+	if len(group) >= minGroup {
+		group, err = g.write(group)
+	}
+	var round sync.WaitGroup
+	for _, entry := range group {
+		if entry.round = &round; errors.Is(err, errNotGrouped) {
+			round.Add(1)
+		}
+		entry.outcome <- err
+	}
+	round.Wait()
+}
+
+// take removes the oldest waiting appends, up to a limit.
+func (g *grouper) take(limit int) []*groupedAppend {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	count := min(len(g.waiting), limit)
+	taken := g.waiting[:count:count]
+	g.waiting = g.waiting[count:]
+	return taken
+}
+
+// write stores a group as one atomic publish, and returns it with the appends that joined on the way. The server
+// is slow to take a group's first message, because it then makes and syncs the files in which it stages the group. The
+// appends that arrive meanwhile join this group, and so do not wait for the next.
+func (g *grouper) write(group []*groupedAppend) ([]*groupedAppend, error) {
 	id := nuid.Next()
-	var member *nats.Msg
-	for i, entry := range group {
-		if member != nil && g.jetStream.Conn().PublishMsg(member) != nil {
+	// The server answers the first message with an empty reply, or else with an error.
+	if reply, err := g.jetStream.Conn().RequestMsg(member(group, 0, id), ackTimeout); err != nil || len(reply.Data) > 0 {
+		return group, errNotGrouped
+	}
+	group = append(group, g.take(maxGroup-len(group))...)
+	return group, g.commit(group, id)
+}
+
+// commit sends the rest of a group, and stores all of it or none. One conflict refuses them all, so each append then
+// publishes by itself to find out whether the conflict was its own.
+func (g *grouper) commit(group []*groupedAppend, id string) error {
+	last := len(group) - 1
+	for i := 1; i < last; i++ {
+		if g.jetStream.Conn().PublishMsg(member(group, i, id)) != nil {
 			return errNotGrouped
 		}
-		member = &nats.Msg{Subject: entry.msg.Subject, Data: entry.msg.Data, Header: maps.Clone(entry.msg.Header)}
-		member.Header.Set("Nats-Batch-Id", id)
-		member.Header.Set("Nats-Batch-Sequence", strconv.Itoa(i+1))
 	}
-	member.Header.Set("Nats-Batch-Commit", "1")
-	last, err := publish(context.Background(), g.jetStream, member)
+	closing := member(group, last, id)
+	closing.Header.Set("Nats-Batch-Commit", "1")
+	lastSequence, err := publish(context.Background(), g.jetStream, closing)
 	if store.IsConflict(err) {
 		return errNotGrouped
 	}
@@ -118,7 +136,16 @@ func (g *grouper) commit(group []*groupedAppend) error {
 		return fmt.Errorf("a group of records failed: %s", err.Error())
 	}
 	for i, entry := range group {
-		entry.sequence = last - uint64(len(group)-1-i)
+		entry.sequence = lastSequence - uint64(last-i)
 	}
 	return nil
+}
+
+// member returns an append's message with the headers that place it in an atomic publish.
+func member(group []*groupedAppend, index int, id string) *nats.Msg {
+	own := group[index].msg
+	msg := &nats.Msg{Subject: own.Subject, Data: own.Data, Header: maps.Clone(own.Header)}
+	msg.Header.Set("Nats-Batch-Id", id)
+	msg.Header.Set("Nats-Batch-Sequence", strconv.Itoa(index+1))
+	return msg
 }

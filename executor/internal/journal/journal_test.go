@@ -75,17 +75,21 @@ func TestAGroupIsStoredWholeOrNotAtAll(t *testing.T) {
 		}
 		return group
 	}
-	group := groupOf(minGroup)
-	check(t, j.grouper.commit(group))
+	// The second half arrives while the group is being opened, and joins it.
+	j.grouper.waiting = groupOf(2 * minGroup)
+	group, err := j.grouper.write(groupOf(minGroup))
+	if check(t, err); len(group) != 2*minGroup || len(j.grouper.waiting) != 0 {
+		t.Fatalf("the group has %d records, and %d still wait", len(group), len(j.grouper.waiting))
+	}
 	for n, entry := range group {
 		if stored, err := j.At(t.Context(), entry.sequence); err != nil || stored.Address != address(minGroup+n) {
 			t.Fatalf("record %d is %+v (%v)", entry.sequence, stored, err)
 		}
 	}
-	if err := j.grouper.commit(groupOf(1)); !errors.Is(err, errNotGrouped) {
+	if _, err := j.grouper.write(groupOf(1)); !errors.Is(err, errNotGrouped) {
 		t.Fatalf("a group whose last member conflicts gave %v", err)
 	}
-	if state, err := j.State(t.Context()); err != nil || state.Msgs != minGroup {
+	if state, err := j.State(t.Context()); err != nil || state.Msgs != 2*minGroup {
 		t.Fatalf("the journal has %d records (%v)", state.Msgs, err)
 	}
 }
