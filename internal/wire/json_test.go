@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"reflect"
+	"strings"
 	"testing"
 	"unicode/utf8"
 
@@ -23,6 +24,8 @@ func FuzzJSONAgreesWithTheStandardLibrary(f *testing.F) {
 		`{"\u0061":[1e999,-0,"\udc00\ud83d\ude00"],"":{}}`, `{"wait_ms":1e3}`, `{"wait_ms":01}`, `{"calls":[{"arguments":{"a":01}}]}`, `{"context":{"a":tru}}`, `{} x`, "{}\x00", ``,
 	} {
 		f.Add([]byte(seed))
+		// The library's stream decoder reads 512 bytes at a time, so this puts the end of a read inside the seed.
+		f.Add([]byte(strings.Repeat(" ", 512-len(seed)/2) + seed + "\n"))
 	}
 	types := []reflect.Type{reflect.TypeFor[schemas.Answer](), reflect.TypeFor[schemas.Plan](), reflect.TypeFor[schemas.Invocation]()}
 	for _, route := range bus.Routes() {

@@ -14,6 +14,7 @@ import (
 	"github.com/toolbus/toolbus/executor/internal/batch"
 	"github.com/toolbus/toolbus/internal/storage/store"
 	"github.com/toolbus/toolbus/internal/test/harness/natstest"
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/schemas"
 )
 
@@ -107,6 +108,25 @@ func TestAnAppendWithoutAnAcknowledgementFindsOutWhoseRecordItIs(t *testing.T) {
 	}
 	if err := j.readBack(t.Context(), address(0), mine.Sequence, &batch.Record{Nonce: "in flight"}); !errors.Is(err, errBehind) {
 		t.Errorf("a record that may still be stored: %v", err)
+	}
+}
+
+func TestAResendStoresARecordOnce(t *testing.T) {
+	j := open(t)
+	resend := func(nonce string) (uint64, error) {
+		record := &batch.Record{Format: store.Format, Nonce: nonce}
+		data, err := wire.Marshal(record)
+		check(t, err)
+		err = j.resend(t.Context(), message(string(address(0).Filter()), 0, data), address(0), 0, record)
+		return record.Sequence, err
+	}
+	for _, firstTry := range []string{"lost", "stored"} {
+		if sequence, err := resend("mine"); err != nil || sequence != 1 {
+			t.Errorf("after a first try that was %s, the record is at %d (%v), want 1", firstTry, sequence, err)
+		}
+	}
+	if _, err := resend("other"); !errors.Is(err, store.ErrConflict) {
+		t.Errorf("another record got %v, want a conflict", err)
 	}
 }
 
