@@ -11,9 +11,9 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/nats-io/nats.go"
+
+	"github.com/toolbus/toolbus/internal/wire"
 )
 
 // LocalFile is the file in the data folder by which clients on the same machine find the daemon.

@@ -8,10 +8,9 @@ import (
 	"net"
 	"time"
 
-	"github.com/toolbus/toolbus/internal/wire/retry"
-
 	"github.com/nats-io/nats.go"
 
+	"github.com/toolbus/toolbus/internal/wire/retry"
 	"github.com/toolbus/toolbus/schemas"
 )
 

@@ -5,11 +5,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/toolbus/toolbus/internal/wire"
-	"github.com/toolbus/toolbus/internal/wire/retry"
-
 	"github.com/nats-io/nats.go"
 
+	"github.com/toolbus/toolbus/internal/wire"
+	"github.com/toolbus/toolbus/internal/wire/retry"
 	"github.com/toolbus/toolbus/schemas"
 )
 

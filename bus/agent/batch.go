@@ -5,11 +5,10 @@ import (
 	"math"
 	"time"
 
-	"github.com/toolbus/toolbus/internal/wire/retry"
-
 	"github.com/nats-io/nuid"
 
 	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/wire/retry"
 	"github.com/toolbus/toolbus/schemas"
 )
 

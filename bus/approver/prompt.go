@@ -7,9 +7,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/schemas"
 )
 

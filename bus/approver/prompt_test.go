@@ -8,14 +8,13 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/nats-io/nats.go"
 
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/bus/approver"
 	"github.com/toolbus/toolbus/internal/test/harness/daemontest"
 	"github.com/toolbus/toolbus/internal/test/harness/natstest"
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/schemas"
 )
 

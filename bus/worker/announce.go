@@ -5,12 +5,11 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nuid"
 
 	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/schemas"
 )
 

@@ -10,9 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/toolbus/toolbus/internal/wire/retry"
-
 	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/wire/retry"
 	"github.com/toolbus/toolbus/schemas"
 )
 

@@ -8,11 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/nats-io/nats.go"
 
 	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/schemas"
 )
 

@@ -5,12 +5,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/nats-io/nats.go"
 
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/bus/worker"
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/internal/wire/bundle"
 )
 

@@ -6,9 +6,8 @@ import (
 	"sync"
 	"unicode/utf8"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/schemas"
 )
 

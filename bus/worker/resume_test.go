@@ -8,12 +8,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/nats-io/nats.go"
 
 	"github.com/toolbus/toolbus/bus"
 	"github.com/toolbus/toolbus/bus/worker"
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/schemas"
 )
 

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/toolbus/toolbus/internal/wire"
 )
 
 func inputSchema(t reflect.Type) (json.RawMessage, error) {

@@ -5,11 +5,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/nats-io/nuid"
 
 	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/schemas"
 )
 

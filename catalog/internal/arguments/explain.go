@@ -8,12 +8,12 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
+
+	"github.com/toolbus/toolbus/internal/wire"
 )
 
 // A message goes back to a model, so it stays short whatever the input.

@@ -8,14 +8,13 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/toolbus/toolbus/internal/wire"
-	"github.com/toolbus/toolbus/internal/wire/retry"
-
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/toolbus/toolbus/executor/internal/batch"
 	"github.com/toolbus/toolbus/internal/storage/store"
+	"github.com/toolbus/toolbus/internal/wire"
+	"github.com/toolbus/toolbus/internal/wire/retry"
 )
 
 const (

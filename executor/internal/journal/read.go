@@ -8,12 +8,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"golang.org/x/sync/errgroup"
 
 	"github.com/toolbus/toolbus/executor/internal/batch"
 	"github.com/toolbus/toolbus/internal/storage/store"
+	"github.com/toolbus/toolbus/internal/wire"
 )
 
 // Entry is a record with the address of its batch.

@@ -10,11 +10,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/toolbus/toolbus/internal/wire/retry"
-
 	"github.com/nats-io/nats.go"
 
 	"github.com/toolbus/toolbus/bus"
+	"github.com/toolbus/toolbus/internal/wire/retry"
 	"github.com/toolbus/toolbus/schemas"
 )
 

@@ -9,11 +9,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/toolbus/toolbus/internal/wire/retry"
-
 	"github.com/toolbus/toolbus/bus/approver"
 	"github.com/toolbus/toolbus/internal/cli/terminal"
 	"github.com/toolbus/toolbus/internal/cli/view"
+	"github.com/toolbus/toolbus/internal/wire/retry"
 	"github.com/toolbus/toolbus/schemas"
 )
 

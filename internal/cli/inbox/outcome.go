@@ -4,9 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/toolbus/toolbus/internal/wire/retry"
-
 	"github.com/toolbus/toolbus/bus/approver"
+	"github.com/toolbus/toolbus/internal/wire/retry"
 	"github.com/toolbus/toolbus/schemas"
 )
 

@@ -7,9 +7,9 @@ import (
 	"os"
 	"strings"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"golang.org/x/term"
+
+	"github.com/toolbus/toolbus/internal/wire"
 )
 
 // Style is how text looks where there is colour.

@@ -8,12 +8,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
 	"github.com/toolbus/toolbus/internal/test/harness/daemontest"
+	"github.com/toolbus/toolbus/internal/wire"
 )
 
 // The floor has toolbus's hops and nothing else: a batch goes to a relay beside an embedded NATS server, which sends

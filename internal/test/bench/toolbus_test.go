@@ -10,11 +10,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/toolbus/toolbus/internal/wire"
-
 	"github.com/toolbus/toolbus/bus/agent"
 	"github.com/toolbus/toolbus/bus/worker"
 	"github.com/toolbus/toolbus/internal/test/harness/daemontest"
+	"github.com/toolbus/toolbus/internal/wire"
 	"github.com/toolbus/toolbus/schemas"
 )
 
