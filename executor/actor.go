@@ -72,8 +72,8 @@ func (a *actor) address() journal.Address { return journal.Address{Agent: a.agen
 // wakeForStep makes the actor take a step. It may be called from any goroutine.
 func (a *actor) wakeForStep() { a.mailboxes.post(a.key, input{}) }
 
-// step is the whole of an actor's work: store what follows from the commands and from how things stand, then act on it,
-// then answer.
+// step is the whole of an actor's work: decide what follows from the commands and from how things stand, store it, send
+// what it calls for, and answer.
 func (a *actor) step() {
 	unpublished, err := a.commit()
 	if err == nil {
@@ -125,6 +125,9 @@ func (a *actor) serve() (done bool) {
 		}
 		urgent := a.receive(inputs)
 		if a.life.Err() != nil {
+			// Commands that came in the meantime must be answered too. No more can come.
+			inputs, _ = a.mailboxes.take(a.box, false)
+			a.receive(inputs)
 			return true
 		}
 		if allAnswered := !a.lingerUntil.IsZero() && !a.machine.Unanswered(); urgent || due || allAnswered {

@@ -33,7 +33,7 @@ func (a *actor) commit() (unpublished []batch.Staged, err error) {
 			err = a.confirmAbsence()
 		}
 		if err == nil {
-			a.drive(a.machine.Advance)
+			a.runWithIO(a.machine.Advance)
 			unpublished, err = a.storeStaged()
 		}
 		if errors.Is(err, store.ErrConflict) {
@@ -63,14 +63,14 @@ func (a *actor) runCommands() {
 	a.cancelIfAgentRemoved()
 	for _, cmd := range a.commands {
 		if cmd.change != nil {
-			a.drive(func() { cmd.err = cmd.change(a) })
+			a.runWithIO(func() { cmd.err = cmd.change(a) })
 		}
 	}
 }
 
 // confirmAbsence returns a conflict if the step rests on a read from a NATS leader that had been replaced.
 func (a *actor) confirmAbsence() error {
-	if !a.journal.MayBeBehind() || !a.restsOnAbsence() {
+	if !a.journal.MayBeBehind() || !a.wouldReportNotFound() {
 		return nil
 	}
 	last, err := a.journal.ConfirmedLast(a.life, a.address())
@@ -80,9 +80,9 @@ func (a *actor) confirmAbsence() error {
 	return err
 }
 
-// restsOnAbsence reports whether the step would tell someone that a thing does not exist, or forget the batch. Such a step
+// wouldReportNotFound reports whether the step would tell someone that a thing does not exist, or forget the batch. Such a step
 // appends nothing, so no conflict would show that its read was behind.
-func (a *actor) restsOnAbsence() bool {
+func (a *actor) wouldReportNotFound() bool {
 	absent := a.machine.Request == nil
 	return absent && (a.owning || len(a.waiters) > 0 || a.recovery.Index.Get(a.key) != nil) ||
 		slices.ContainsFunc(a.commands, func(cmd *command) bool {
@@ -144,7 +144,7 @@ func (a *actor) storeStaged() (unpublished []batch.Staged, err error) {
 			a.recovery.Peers.Notify(record.Owner, a.key)
 		}
 		stored := staged[:len(record.Facts)]
-		if len(stored) == len(staged) && onlyStart(stored) {
+		if len(stored) == len(staged) && canSendBeforeEvents(stored) {
 			return stored, nil
 		}
 		a.observe(stored)
@@ -154,8 +154,8 @@ func (a *actor) storeStaged() (unpublished []batch.Staged, err error) {
 	}
 }
 
-// onlyStart reports whether facts start calls, and hold no more than what leads up to that.
-func onlyStart(facts []batch.Staged) (started bool) {
+// canSendBeforeEvents reports whether facts start calls, and hold no more than what leads up to that.
+func canSendBeforeEvents(facts []batch.Staged) (started bool) {
 	for i := range facts {
 		switch fact := &facts[i].Fact; {
 		case fact.Started != nil:

@@ -14,7 +14,7 @@ import (
 )
 
 // dispatch sends workers what the machine asks for.
-func (a *actor) dispatch() { a.drive(a.sendActions) }
+func (a *actor) dispatch() { a.runWithIO(a.sendActions) }
 
 func (a *actor) sendActions() {
 	// Extensions are read at each send, since a resend through any daemon may have refreshed them.

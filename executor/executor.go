@@ -200,8 +200,7 @@ type Tally struct{ Succeeded, Failed, Left int64 }
 
 // Close stops all work, answers whoever waits with how things stand, and lets other daemons take over at once.
 func (e *Executor) Close() Tally {
-	e.endLife()
-	e.mailboxes.close()
+	e.mailboxes.close(e.endLife)
 	e.tasks.Wait()
 	if e.workers != nil {
 		e.workers.close()

@@ -33,11 +33,11 @@ func (w *world) JudgeNew(index int, plan *schemas.Plan) batch.Check {
 func (w *world) Judge(index int, plan *schemas.Plan, midCall bool) batch.Check {
 	request := w.request()
 	call := w.policyCall(request, &request.Calls[index], w.machine.Arguments(index))
-	// The tool's wish for a person was met before the call started.
+	// NeedsPerson applies only before the call starts.
 	call.MidCall, call.NeedsPerson = midCall, call.NeedsPerson && !midCall
 	call.Permissions = slices.Clone(plan.Permissions)
 	for i := range call.Permissions {
-		call.Permissions[i].Except = nil // Only policy holds things back.
+		call.Permissions[i].Except = nil // A worker's own Except is ignored, since only policy may set it.
 	}
 	verdict := w.permission.Decide(call)
 	check := batch.Check{

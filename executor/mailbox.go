@@ -89,10 +89,11 @@ func (all *mailboxes) has(key batch.Key) bool {
 	return all.byKey[key] != nil
 }
 
-// close takes no more inputs, and waits for the actors, which end once they see that the executor's life is over.
-func (all *mailboxes) close() {
+// close takes no more inputs, calls stop, which must make the actors end when they next wake, and waits for them.
+func (all *mailboxes) close(stop func()) {
 	all.mu.Lock()
 	all.closed = true
+	stop()
 	for _, box := range all.byKey {
 		box.wake()
 	}

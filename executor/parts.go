@@ -61,7 +61,7 @@ type counts struct {
 	succeeded, failed, left atomic.Int64
 }
 
-// storeRetry outwaits a store that is away. Data of a newer format is no passing trouble.
+// storeRetry outwaits a store that is away. Data of a newer format is not tried again.
 var storeRetry = retry.Policy{First: 500 * time.Millisecond, If: func(err error) bool { return !errors.Is(err, store.ErrNewerFormat) }}
 
 // persist repeats a write that must happen, until it does or the executor closes. It logs the first failure.

@@ -14,8 +14,8 @@ import (
 	"github.com/toolbus/toolbus/schemas"
 )
 
-// rejoin takes a resend, which changes nothing but the extensions.
-func (a *actor) rejoin(request *batch.Request, extensions *secrets.Values) error {
+// acceptResend takes a resend, which changes nothing but the extensions.
+func (a *actor) acceptResend(request *batch.Request, extensions *secrets.Values) error {
 	if difference := differ(a.machine.Request, request); difference != "" {
 		return schemas.Errorf(schemas.CodeConflict, "this session already has a batch with that id, and %s: use a new batch_id", difference)
 	}

@@ -53,7 +53,7 @@ func (e *Executor) Run(ctx context.Context, submission Submission) (Report, erro
 		assumeNew: extensions == nil,
 		change: func(a *actor) error {
 			if a.machine.Request != nil {
-				return a.rejoin(request, extensions)
+				return a.acceptResend(request, extensions)
 			}
 			return a.accept(request, extensions, size)
 		},

@@ -17,7 +17,7 @@ const (
 // ActionKind is what a driver is to do.
 type ActionKind int
 
-// The kinds of action. Actions gives the messages to workers, and Needs gives the last three.
+// The kinds of action. Actions gives the messages to workers, and PendingIO gives the last three.
 const (
 	SendPlan ActionKind = iota
 	SendInvoke
@@ -94,7 +94,7 @@ func (m *Machine) sendAttempt(actions []Action, c *call, f *flight) []Action {
 		return Action{Kind: kind, Index: c.index, Number: c.attempts, Instance: c.running.Instance, Daemon: c.running.daemon}
 	}
 	due := f.mine && f.sends == 0 || c.running.Resumable && !m.now.Before(f.sendDue)
-	if due && c.check.Granted && m.waitsForGrants() {
+	if due && !m.world.Current(c.check) && m.deferForGrants() {
 		return actions
 	}
 	if f.mine && f.sends == 0 {

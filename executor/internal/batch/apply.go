@@ -88,7 +88,9 @@ func (b *Batch) eventData(fact *Fact) (schemas.EventType, any) {
 		return schemas.EventJobCompleted, b.job(&b.calls[fact.Finished.Index])
 	case fact.Finished != nil:
 		return schemas.EventToolCompleted, b.toolCompleted(&b.calls[fact.Finished.Index])
-	default:
+	case fact.Completed:
 		return schemas.EventBatchCompleted, &schemas.BatchCompleted{Agent: ref.Agent, Batch: b.Report()}
+	default:
+		panic("apply says that this fact makes an event, but eventData has no case for it")
 	}
 }

@@ -28,11 +28,11 @@ func (m *Machine) endRefused() {
 func (m *Machine) checkCalls() {
 	for i := range m.calls {
 		c := &m.calls[i]
-		if !c.waiting() || c.check != nil || !m.prepared(c) {
+		if !c.waiting() || c.check != nil || !m.awaitToolAndPlan(c) {
 			continue
 		}
 		check := m.world.JudgeNew(i, m.waits[i].plan)
-		if m.provisional(&check) {
+		if m.deferCheck(&check) {
 			continue
 		}
 		if c.edited != nil {
@@ -121,7 +121,10 @@ func (m *Machine) stillAllowed(c *call) bool {
 		return false
 	}
 	newer, cause := m.recheck(c, nil)
-	return cause == nil && (newer == nil || slices.EqualFunc(newer.Permissions, c.check.Permissions, sameExceptions))
+	if newer == nil {
+		return cause == nil
+	}
+	return (!newer.Granted || m.grants != unreadable) && slices.EqualFunc(newer.Permissions, c.check.Permissions, sameExceptions)
 }
 
 func sameExceptions(a, b schemas.Permission) bool { return slices.Equal(a.Except, b.Except) }

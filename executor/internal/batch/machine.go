@@ -14,7 +14,7 @@ const (
 )
 
 // Machine runs a batch for one daemon. Its driver repeats: At, any commands, Advance, store the Staged facts, Actions.
-// After each command, Advance and Actions it looks at Needs. If the facts cannot be stored because another daemon wrote
+// After each command, Advance and Actions it looks at PendingIO. If the facts cannot be stored because another daemon wrote
 // first, it calls Reset and begins again.
 type Machine struct {
 	*Batch
@@ -30,7 +30,7 @@ type Machine struct {
 	storedOwner     string
 	waits           []wait
 	flights         map[attemptID]*flight
-	needs           []Action
+	pendingIO       []Action
 	grants, catalog freshness
 }
 
@@ -53,7 +53,7 @@ func (m *Machine) Reset(b *Batch) {
 		m.dropLocalState()
 		m.waits = nil
 	}
-	m.Batch, m.staged, m.needs, m.storedOwner = b, nil, nil, b.Owner
+	m.Batch, m.staged, m.pendingIO, m.storedOwner = b, nil, nil, b.Owner
 	if m.waits == nil {
 		m.waits = make([]wait, len(b.calls))
 	}
@@ -99,7 +99,10 @@ func (m *Machine) Advance() {
 		m.changeOwner("")
 	}
 	if !m.Open() || m.Owner != "" && !m.Owns() {
-		m.dropLocalState()
+		// The result that has just finished the batch may still be staged, and its worker must be told once it is stored.
+		if m.Open() || len(m.staged) == 0 {
+			m.dropLocalState()
+		}
 		return
 	}
 	m.changeOwner(m.self)
@@ -107,7 +110,7 @@ func (m *Machine) Advance() {
 	for count := -1; count != len(m.staged); {
 		count = len(m.staged)
 		for _, phase := range phases {
-			if phase(m); len(m.needs) > 0 {
+			if phase(m); len(m.pendingIO) > 0 {
 				return
 			}
 		}

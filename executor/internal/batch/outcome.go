@@ -15,7 +15,7 @@ func (m *Machine) finish(c *call, result schemas.Result) {
 	}
 	m.world.Vacate(c.index)
 	if !m.world.Fits(&result) {
-		m.need(Action{Kind: ShrinkResult, Index: c.index, Result: &result})
+		m.requestIO(Action{Kind: ShrinkResult, Index: c.index, Result: &result})
 		return
 	}
 	m.stage(Fact{Finished: &result})

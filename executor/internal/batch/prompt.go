@@ -131,7 +131,7 @@ func (m *Machine) ReleaseGranted() {
 		for _, c := range held {
 			shown := p.checkOf(c)
 			check := m.world.Judge(c.index, &schemas.Plan{Permissions: shown.Permissions}, p.question != nil)
-			if m.provisional(&check) || check.Effect != schemas.EffectAllow {
+			if m.deferCheck(&check) || check.Effect != schemas.EffectAllow {
 				break
 			}
 			check.Preview = shown.Preview

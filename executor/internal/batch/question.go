@@ -27,7 +27,7 @@ func (m *Machine) Ask(worker, id string, request *schemas.AskRequest) error {
 	}
 	asked := &Question{ID: id, Attempt: request.Attempt}
 	asked.Check = m.world.Judge(index, &schemas.Plan{Permissions: request.Permissions, Preview: request.Preview}, true)
-	if m.provisional(&asked.Check) {
+	if m.deferCheck(&asked.Check) {
 		return nil
 	}
 	if asked.Check.Effect == schemas.EffectAsk {

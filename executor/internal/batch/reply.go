@@ -40,7 +40,7 @@ func (m *Machine) Reply(reply *Reply) (schemas.PermissionDecided, error) {
 	case !m.now.Before(p.ExpiresAt):
 		return none, tooLate(&Decision{By: schemas.DecidedByExpiry})
 	}
-	if p.question != nil && !m.world.Current(&p.question.Check) && m.waitsForGrants() {
+	if p.question != nil && !m.world.Current(&p.question.Check) && m.deferForGrants() {
 		return none, nil
 	}
 	decision := m.decideAll(p, schemas.DecidedByPerson, reply.Decision)

@@ -24,6 +24,8 @@ type simDaemon struct {
 	granted bool
 	// knowsTools says that its copy of the catalog has the batch's tools.
 	knowsTools bool
+	// unacked counts the answers of resumable workers that it has stored, and has yet to acknowledge.
+	unacked int
 	// alarm tells the latest wake-up from those that it has replaced.
 	alarm int
 
@@ -124,16 +126,16 @@ func (d *simDaemon) commit(commands []simCommand) {
 
 func (d *simDaemon) runFrom(commands []simCommand, next int) {
 	if next == len(commands) {
-		d.drive(d.machine.Advance, func() { d.store(commands) })
+		d.runWithIO(d.machine.Advance, func() { d.store(commands) })
 		return
 	}
-	d.drive(func() { commands[next].change(d.machine) }, func() { d.runFrom(commands, next+1) })
+	d.runWithIO(func() { commands[next].change(d.machine) }, func() { d.runFrom(commands, next+1) })
 }
 
-// drive repeats a step of the machine until it needs nothing. Meeting its needs takes time, in which the daemon may die.
-func (d *simDaemon) drive(step, then func()) {
+// runWithIO repeats a step of the machine until it needs nothing. Meeting its needs takes time, in which the daemon may die.
+func (d *simDaemon) runWithIO(step, then func()) {
 	step()
-	needs := d.machine.Needs()
+	needs := d.machine.PendingIO()
 	if len(needs) == 0 {
 		then()
 		return
@@ -146,7 +148,7 @@ func (d *simDaemon) drive(step, then func()) {
 			for _, need := range needs {
 				d.meet(need)
 			}
-			d.drive(step, then)
+			d.runWithIO(step, then)
 		})
 	})
 }
@@ -198,10 +200,16 @@ func (d *simDaemon) store(commands []simCommand) {
 				if !won {
 					s.covered["conflict"] = true
 					d.machine.Reset(s.stored())
+					d.unacked = 0
 					d.commit(commands)
 					return
 				}
 				d.machine.Stored(record)
+				for _, fact := range record.Facts {
+					if result := fact.Finished; result != nil && result.Status == schemas.StatusSuccess && s.worker(d.machine.Instance(result.Index)).resumable {
+						d.unacked++
+					}
+				}
 				d.store(commands)
 			})
 		})
@@ -234,7 +242,7 @@ func (s *simulation) append(by *simDaemon, data string) uint64 {
 }
 
 func (d *simDaemon) act(commands []simCommand) {
-	d.drive(func() {
+	d.runWithIO(func() {
 		for _, action := range d.machine.Actions() {
 			d.carryOut(action)
 		}
@@ -243,6 +251,9 @@ func (d *simDaemon) act(commands []simCommand) {
 
 func (d *simDaemon) sleep(commands []simCommand) {
 	d.storing = false
+	if d.unacked > 0 {
+		d.s.breach("%s stored an answer and did not acknowledge it", d.id)
+	}
 	for _, command := range commands {
 		if command.stored != nil {
 			command.stored(d.machine.Batch)
@@ -286,6 +297,7 @@ func (d *simDaemon) carryOut(action Action) {
 	case SendCancel:
 		s.send(true, func() { w.cancel(id) })
 	case SendAck:
+		d.unacked = max(d.unacked-1, 0)
 		s.send(true, func() { w.ack(id) })
 	case Listen:
 		d.listening[action.Daemon] = true

@@ -17,10 +17,15 @@ func (s *simulation) planFaults() {
 	if s.chance(0.3) {
 		s.after(s.upTo(calm/2), s.toggleGrant)
 	}
-	if s.chance(0.1) {
+	if s.chance(0.2) {
 		s.after(s.upTo(calm/2), func() {
 			s.policyVersion++
-			s.tools[s.random.IntN(len(s.tools))].effect = schemas.EffectDeny
+			if tool := &s.tools[s.random.IntN(len(s.tools))]; s.chance(0.5) {
+				tool.effect = schemas.EffectDeny
+			} else if tool.effect == schemas.EffectAllow {
+				// The rule goes, and so does the grant that would have stood in for it.
+				tool.effect, tool.byGrant, s.granted = schemas.EffectAsk, true, false
+			}
 		})
 	}
 	if s.chance(0.15) {

@@ -53,7 +53,7 @@ func (m *Machine) startAfter(c *call, blocker obstacle) {
 		w.stopClock()
 		w.dropPlan()
 	case noObstacle:
-		if !m.prepared(c) {
+		if !m.awaitToolAndPlan(c) {
 			return
 		}
 		if m.reached(w.notBefore) {
@@ -67,7 +67,7 @@ func (m *Machine) startAfter(c *call, blocker obstacle) {
 }
 
 func (m *Machine) startOn(c *call, instance Instance) {
-	if !m.world.Current(c.check) && m.waitsForGrants() {
+	if !m.world.Current(c.check) && m.deferForGrants() {
 		return
 	}
 	newer, cause := m.recheck(c, m.waits[c.index].plan)

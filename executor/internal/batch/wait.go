@@ -49,14 +49,14 @@ func (w *wait) backOff(now time.Time) {
 	w.backoff = min(max(2*w.backoff, firstBackoff), maxBackoff)
 }
 
-// prepared reports whether the call's tool is there and has given its plan. It ends a call that has waited too long.
-func (m *Machine) prepared(c *call) bool {
+// awaitToolAndPlan reports whether the call's tool is there and has given its plan. It ends a call that has waited too long.
+func (m *Machine) awaitToolAndPlan(c *call) bool {
 	w := &m.waits[c.index]
 	if w.since.IsZero() {
 		w.since = m.now
 	}
 	if cause := m.world.Available(c.index); cause != nil {
-		if cause.Code == schemas.CodeUnavailable && m.waitsForCatalog() {
+		if m.deferForCatalog() {
 			return false
 		}
 		if w.absentSince.IsZero() {

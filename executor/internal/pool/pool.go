@@ -20,9 +20,9 @@ type Pool struct {
 	queued  int
 	serial  uint64
 	// grants counts the slots handed out.
-	grants  uint64
-	agents  map[string]*agent
-	load    map[instanceID]int
+	grants uint64
+	agents map[string]*agent
+	load   map[instanceID]int
 }
 
 type instanceID struct{ worker, id string }

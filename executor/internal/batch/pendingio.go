@@ -20,17 +20,17 @@ const (
 	unreadable
 )
 
-// Needs returns the actions that the last step is waiting for, in order. The driver must answer each of them, by Shrunk,
+// PendingIO returns the actions that the last step is waiting for, in order. The driver must answer each of them, by Shrunk,
 // GrantsRefreshed or CatalogRefreshed, before it calls any other method.
-func (m *Machine) Needs() []Action {
-	needs := m.needs
-	m.needs = nil
+func (m *Machine) PendingIO() []Action {
+	needs := m.pendingIO
+	m.pendingIO = nil
 	return needs
 }
 
-func (m *Machine) need(action Action) {
-	if !slices.ContainsFunc(m.needs, func(other Action) bool { return other.Kind == action.Kind && other.Index == action.Index }) {
-		m.needs = append(m.needs, action)
+func (m *Machine) requestIO(action Action) {
+	if !slices.ContainsFunc(m.pendingIO, func(other Action) bool { return other.Kind == action.Kind && other.Index == action.Index }) {
+		m.pendingIO = append(m.pendingIO, action)
 	}
 }
 
@@ -47,22 +47,23 @@ func (m *Machine) GrantsRefreshed(ok bool) {
 // CatalogRefreshed says that a RefreshCatalog action has been tried.
 func (m *Machine) CatalogRefreshed() { m.catalog = fresh }
 
-// waitsForGrants reports whether the grants must be refreshed before the step can rely on them, and if so asks for that.
-func (m *Machine) waitsForGrants() bool { return m.waitsFor(m.grants, RefreshGrants) }
+// deferForGrants asks for the grants to be refreshed if they may be behind. It then reports true, and the caller must leave
+// its work for the repeat of the step.
+func (m *Machine) deferForGrants() bool { return m.deferFor(m.grants, RefreshGrants) }
 
-// waitsForCatalog is waitsForGrants for the catalog.
-func (m *Machine) waitsForCatalog() bool { return m.waitsFor(m.catalog, RefreshCatalog) }
+// deferForCatalog is deferForGrants for the catalog.
+func (m *Machine) deferForCatalog() bool { return m.deferFor(m.catalog, RefreshCatalog) }
 
-func (m *Machine) waitsFor(state freshness, refresh ActionKind) bool {
+func (m *Machine) deferFor(state freshness, refresh ActionKind) bool {
 	waits := state == unread && m.world.MayBeBehind()
 	if waits {
-		m.need(Action{Kind: refresh})
+		m.requestIO(Action{Kind: refresh})
 	}
 	return waits
 }
 
-// provisional reports whether a check must be made again once the grants are refreshed, and if so asks for that.
+// deferCheck is deferForGrants for a check that has just been made, if fresher grants could change it.
 // Another daemon may have just stored a grant that would spare a question, or revoked one that the check rests on.
-func (m *Machine) provisional(check *Check) bool {
-	return (check.Effect == schemas.EffectAsk || check.Granted) && m.waitsForGrants()
+func (m *Machine) deferCheck(check *Check) bool {
+	return (check.Effect == schemas.EffectAsk || check.Granted) && m.deferForGrants()
 }

@@ -13,12 +13,12 @@ import (
 // largeResultTimeout bounds the storing or collecting of one large result.
 const largeResultTimeout = time.Minute
 
-// drive runs a step of the machine. For as long as the machine needs I/O in order to finish it, drive does that I/O and
+// runWithIO runs a step of the machine. For as long as the machine needs I/O in order to finish it, runWithIO does that I/O and
 // runs the step again.
-func (a *actor) drive(step func()) {
+func (a *actor) runWithIO(step func()) {
 	for {
 		step()
-		needs := a.machine.Needs()
+		needs := a.machine.PendingIO()
 		if len(needs) == 0 {
 			return
 		}
