@@ -302,8 +302,9 @@ func (s *simulation) started(index int, arguments string) {
 		if ordered && len(s.effects[earlier]) > 0 && !s.ended[earlier] {
 			s.breach("call %d started while call %d, ordered before it, ran", index, earlier)
 		}
-		if result := s.stored().calls[earlier].result; spec.Tool.Ordered && spec.Tool.Dependent && other.Tool.Ordered && !other.Background &&
-			result != nil && result.Status == schemas.StatusError {
+		// An agent that cancels just the earlier call has chosen to go on without it, however it then ends.
+		if c := s.stored().calls[earlier]; spec.Tool.Ordered && spec.Tool.Dependent && other.Tool.Ordered && !other.Background &&
+			!c.cancelled && c.result != nil && c.result.Status == schemas.StatusError {
 			s.breach("call %d started though call %d, on which it depends, had failed", index, earlier)
 		}
 	}
